@@ -1,0 +1,96 @@
+package rawjson
+
+import (
+	"errors"
+	"iter"
+	"strings"
+)
+
+// Paths is a set of patterns like files.*.content, where * stands for any list
+// item or member, and \. for a dot within a name. nil is the empty set.
+type Paths struct {
+	named    map[string]*Paths
+	wildcard *Paths
+	covered  bool
+}
+
+// NewPaths compiles patterns.
+func NewPaths(patterns ...string) (*Paths, error) {
+	split := make([][]string, len(patterns))
+	for i, pattern := range patterns {
+		split[i] = strings.Split(strings.ReplaceAll(pattern, `\.`, "\x00"), ".")
+		if len(split[i]) > MaxDepth {
+			return nil, ErrTooDeep
+		}
+		for j, part := range split[i] {
+			if part == "" || (part != "*" && strings.Contains(part, "*")) {
+				return nil, errors.New("each part between dots must be a name or a lone *, as in files.*.content")
+			}
+			split[i][j] = strings.ReplaceAll(part, "\x00", ".")
+		}
+	}
+	room := 1 << 16
+	paths := buildPaths(split, &room)
+	if room < 0 {
+		return nil, errors.New("too many patterns that overlap")
+	}
+	return paths, nil
+}
+
+// buildPaths folds the wildcard's patterns into every named branch, so that a walk never forks.
+func buildPaths(patterns [][]string, room *int) *Paths {
+	if *room--; len(patterns) == 0 || *room < 0 {
+		return nil
+	}
+	rests := map[string][][]string{}
+	for _, parts := range patterns {
+		if len(parts) == 0 {
+			return &Paths{covered: true}
+		}
+		rests[parts[0]] = append(rests[parts[0]], parts[1:])
+	}
+	paths := &Paths{named: map[string]*Paths{}, wildcard: buildPaths(rests["*"], room)}
+	for name, rest := range rests {
+		if name != "*" {
+			paths.named[name] = buildPaths(append(rest, rests["*"]...), room)
+		}
+	}
+	return paths
+}
+
+// Covered reports whether the walk so far is at or inside a whole pattern.
+func (p *Paths) Covered() bool { return p != nil && p.covered }
+
+// Step gives the patterns that remain inside an item or member.
+func (p *Paths) Step(item Value) *Paths {
+	if p == nil || p.covered {
+		return p
+	}
+	if named := p.named[item.Key()]; named != nil {
+		return named
+	}
+	return p.wildcard
+}
+
+// Names reports whether a pattern spells out this member's name, as opposed to *.
+func (p *Paths) Names(name string) bool { return p != nil && p.named[name] != nil }
+
+// Select yields the values inside v that lie at the end of a pattern.
+func (p *Paths) Select(v Value) iter.Seq[Value] {
+	return func(yield func(Value) bool) { p.visit(v, yield) }
+}
+
+func (p *Paths) visit(v Value, yield func(Value) bool) bool {
+	if p == nil {
+		return true
+	}
+	if p.covered {
+		return yield(v)
+	}
+	for item := range v.Items() {
+		if !p.Step(item).visit(item, yield) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,58 @@
+package journal
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+)
+
+// Event is one entry of a stream. The chain covers its header and a salted
+// digest of its body, so a body can be erased without breaking the chain.
+type Event struct {
+	Stream string
+	// Seq counts from 1, with no gaps.
+	Seq int64
+	// Time is in nanoseconds since 1970, and never goes back within a stream.
+	Time     int64
+	Type     string
+	Grant    string
+	Call     string
+	Tool     string
+	Decision string
+	Code     string
+
+	// Body is JSON. It is nil, and Salt is zero, once it has been erased.
+	Body []byte
+	Salt [16]byte
+	// Digest is SHA-256 of Salt and Body.
+	Digest [32]byte
+	// Hash is SHA-256 of the previous event's Hash, the header and Digest.
+	Hash [32]byte
+}
+
+// Seal makes e the event after previous, and gives the stream's new head.
+func (e *Event) Seal(previous Head) Head {
+	e.Seq = previous.Seq + 1
+	_, _ = rand.Read(e.Salt[:]) // It never fails.
+	e.Digest = e.bodyDigest()
+	e.Hash = e.chainHash(previous.Hash)
+	return Head{e.Seq, e.Hash}
+}
+
+func (e *Event) bodyDigest() (digest [32]byte) {
+	hash := sha256.New()
+	hash.Write(e.Salt[:])
+	hash.Write(e.Body)
+	hash.Sum(digest[:0])
+	return digest
+}
+
+func (e *Event) chainHash(previous [32]byte) [32]byte {
+	header := append(make([]byte, 0, 320), previous[:]...)
+	header = binary.BigEndian.AppendUint64(header, uint64(e.Seq))
+	header = binary.BigEndian.AppendUint64(header, uint64(e.Time))
+	for _, field := range [...]string{e.Stream, e.Type, e.Grant, e.Call, e.Tool, e.Decision, e.Code} {
+		header = append(binary.BigEndian.AppendUint32(header, uint32(len(field))), field...)
+	}
+	return sha256.Sum256(append(header, e.Digest[:]...))
+}
