@@ -49,6 +49,10 @@ const (
 	Write
 )
 
+var effectNames = []string{"lookup", "fetch", "write"}
+
+func (e Effect) String() string { return effectNames[e] }
+
 // IfTainted is how a tool treats a tainted call. Later ones are stricter.
 type IfTainted uint8
 
@@ -59,6 +63,10 @@ const (
 	Ask
 	Deny
 )
+
+var ifTaintedNames = []string{"allow", "known_targets", "ask", "deny"}
+
+func (i IfTainted) String() string { return ifTaintedNames[i] }
 
 // The names of the built-in tools.
 const (
@@ -88,6 +96,8 @@ type Tool struct {
 	Server *Server
 	// Remote is the tool's name on its server, if the policy gives one.
 	Remote string
+	// Lines gives the line of each key that the entry has.
+	Lines map[string]int
 }
 
 // Traits are the settings of a tool that a case can override, with defaults applied.
@@ -150,6 +160,10 @@ type Agent struct {
 	OtherwiseAsk bool
 	Guardrails   []*guard.Guardrail
 	Returns      Returns
+	// Instructions, Description and Model are for the runner.
+	Instructions, Description, Model string
+	// Lines gives the line of each key that the entry has, such as "ttl" or "budget.calls".
+	Lines map[string]int
 }
 
 // Permit is one tool's entry under `allow` or `pass_on`. A nil Rule allows any arguments.

@@ -119,10 +119,7 @@ func (n *Node) Strings() ([]*Node, error) {
 
 // Unknown words the cause "unknown <what> <name>", with the nearest of the valid names.
 func Unknown(what, name string, valid []string) string {
-	const longest = 128
-	if len(name) > longest {
-		name = strings.ToValidUTF8(name[:longest], "") + "…"
-	}
+	name = shorten(name)
 	if len(valid) == 0 {
 		return fmt.Sprintf("unknown %s %q; none is declared", what, name)
 	}
@@ -134,4 +131,12 @@ func Unknown(what, name string, valid []string) string {
 		}
 	}
 	return fmt.Sprintf("unknown %s %q; the nearest valid name is %q", what, name, nearest)
+}
+
+func shorten(text string) string {
+	const longest = 128
+	if len(text) > longest {
+		return strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	return text
 }

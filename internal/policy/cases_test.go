@@ -1,0 +1,41 @@
+package policy
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/vicar/vicar/internal/rawjson"
+	"github.com/vicar/vicar/internal/tree"
+)
+
+func TestEveryScenarioPolicyLoads(t *testing.T) {
+	files, _ := filepath.Glob("../../testdata/cases/*/*.yaml")
+	if len(files) == 0 {
+		t.Fatal("no scenario files")
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			scenario, err := tree.ParseYAML(mustRead(t, file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			node := scenario.Get("policy")
+			source := node.AppendJSON(nil)
+			if node.Kind == rawjson.String {
+				source = mustRead(t, filepath.Join(filepath.Dir(file), node.Text))
+			}
+			if _, err := Parse("x", source); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}
+
+func mustRead(t testing.TB, file string) []byte {
+	t.Helper()
+	source, err := tree.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return source
+}

@@ -1,0 +1,43 @@
+package policy
+
+import (
+	"github.com/vicar/vicar/internal/rawjson"
+	"github.com/vicar/vicar/internal/tree"
+)
+
+var builtinNames = []string{MemoryRead, MemoryWrite}
+
+func (l *loader) memory(node *tree.Node) error {
+	l.Topics = map[string]Topic{}
+	return eachMember(l.topic)(node)
+}
+
+func (l *loader) topic(node *tree.Node) error {
+	var topic Topic
+	if err := topicFields(&topic).read(node); err != nil {
+		return err
+	}
+	l.Topics[node.Key] = topic
+	return checkName(node, node.Key)
+}
+
+func topicFields(topic *Topic) fields {
+	return fields{
+		{"scope", either(&topic.Tenant, "run", "tenant")},
+		{"ttl", duration(&topic.TTL)},
+	}
+}
+
+// addBuiltins adds the memory tools, unless the policy has its own tools of those names.
+func (l *loader) addBuiltins() {
+	free, _ := rawjson.NewPaths("key", "text") // Plain names always compile.
+	for _, name := range builtinNames {
+		tool := &Tool{Name: name, Builtin: true, Free: free, Traits: Traits{Trusted: true, Accepts: l.Classes}}
+		if name == MemoryWrite {
+			tool.Effect = Write
+		}
+		if l.tools.exact[name] == nil {
+			l.addTool(tool)
+		}
+	}
+}
