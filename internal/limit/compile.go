@@ -161,3 +161,21 @@ func strayKey(member *tree.Node) error {
 	}
 	return member.Errorf("%s", tree.Unknown("limit", member.Key, Keys()))
 }
+
+// compileEach reads a string or a list of them. A key that is absent gives none.
+func compileEach[T any](node *tree.Node, compile func(entry *tree.Node) (T, error)) ([]T, error) {
+	if node == nil {
+		return nil, nil
+	}
+	entries, err := node.Strings()
+	if err != nil {
+		return nil, err
+	}
+	compiled := make([]T, len(entries))
+	for i, entry := range entries {
+		if compiled[i], err = compile(entry); err != nil {
+			return nil, err
+		}
+	}
+	return compiled, nil
+}

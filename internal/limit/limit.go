@@ -30,7 +30,10 @@ type check interface {
 	String() string
 }
 
-const notString = "is not a string"
+const (
+	notString = "is not a string"
+	hasParent = "has a .. part"
+)
 
 // refuse is check.refuse for a whole limit. free are the free patterns inside v.
 func (l *Limit) refuse(v rawjson.Value, free *rawjson.Paths, env *Env) string {
@@ -115,4 +118,12 @@ func listing(names []string) string {
 		return "(none)"
 	}
 	return strings.Join(names, ", ")
+}
+
+func listingOf[T any](items []T, name func(T) string) string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = name(item)
+	}
+	return listing(names)
 }

@@ -183,18 +183,22 @@ func (r *Rule) String() string {
 	}
 	forms := make([]string, len(r.mappings))
 	for i, m := range r.mappings {
-		parts := make([]string, len(m.names))
-		for j, name := range m.names {
-			parts[j] = name + ": " + m.limits[j].String()
-		}
-		if m.others == nil {
-			parts = append(parts, "no other target")
-		} else if m.others != anything {
-			parts = append(parts, "any other target: "+m.others.String())
-		}
-		forms[i] = "{" + strings.Join(parts, "; ") + "}"
+		forms[i] = m.String()
 	}
 	return strings.Join(forms, " or ")
+}
+
+func (m *mapping) String() string {
+	parts := make([]string, len(m.names))
+	for i, name := range m.names {
+		parts[i] = name + ": " + m.limits[i].String()
+	}
+	if m.others == nil {
+		parts = append(parts, "no other target")
+	} else if m.others != anything {
+		parts = append(parts, "any other target: "+m.others.String())
+	}
+	return "{" + strings.Join(parts, "; ") + "}"
 }
 
 func quoteName(name string) string {

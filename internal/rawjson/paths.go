@@ -66,8 +66,23 @@ func (p *Paths) Step(item Value) *Paths {
 	if p == nil || p.covered {
 		return p
 	}
-	if named := p.named[item.Key()]; named != nil {
-		return named
+	return p.Member(item.Key())
+}
+
+// Member gives the patterns that remain inside the member of that name.
+func (p *Paths) Member(name string) *Paths {
+	if p != nil {
+		if named := p.named[name]; named != nil {
+			return named
+		}
+	}
+	return p.Wildcard()
+}
+
+// Wildcard gives the patterns that remain inside a list item, or a member that no pattern names.
+func (p *Paths) Wildcard() *Paths {
+	if p == nil || p.covered {
+		return p
 	}
 	return p.wildcard
 }

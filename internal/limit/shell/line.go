@@ -1,0 +1,106 @@
+// Package shell reads the bash lines whose commands can all be known without running them.
+package shell
+
+import (
+	"errors"
+	"runtime"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// The limits on a line.
+const (
+	MaxLength = 256 << 10
+	MaxDepth  = 64
+)
+
+// Each error completes the sentence "the line …", and never quotes it.
+var (
+	errTooLong      = errors.New("is longer than the limit of 256 KiB for a shell line")
+	errTooDeep      = errors.New("is nested deeper than the limit of 64 levels")
+	errSyntax       = errors.New("is not a valid shell line")
+	errEmpty        = errors.New("has no command")
+	errControl      = errors.New("has a carriage return or a NUL")
+	errAmbiguous    = errors.New("has a spelling that shells read in different ways")
+	errConstruct    = errors.New("has a function, a for loop or another construct whose effect cannot be checked")
+	errExpansion    = errors.New("has a substitution or a variable")
+	errAssignment   = errors.New("sets a variable to something other than literal text")
+	errRedirection  = errors.New("has a redirection other than 2>&1, >&2 or output to /dev/null")
+	errHereDocument = errors.New("has a here-document whose delimiter is not a plain word in quotes")
+)
+
+// Line is all that a shell line can do.
+type Line struct {
+	// Commands holds the words of each command. There is at least one.
+	Commands [][]Word
+	// Sets names the variables that are set, all to literal text.
+	Sets []string
+	// Simple says that the line is one command, with no operator or redirection.
+	Simple bool
+}
+
+// Parse reads a line, and fails unless all that it can do is plain from its text.
+func Parse(text string) (*Line, error) {
+	switch {
+	case len(text) > MaxLength:
+		return nil, errTooLong
+	case strings.ContainsAny(text, "\r\x00"):
+		return nil, errControl
+	case strings.Contains(text, "$\\\n"):
+		return nil, errAmbiguous
+	}
+	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(shallowReader{strings.NewReader(text)}, "")
+	if errors.Is(err, errTooDeep) {
+		return nil, errTooDeep
+	} else if err != nil {
+		return nil, errSyntax
+	}
+	r := &reader{source: text}
+	if r.statements(file.Stmts, 0); r.err != nil {
+		return nil, r.err
+	}
+	if len(r.Commands) == 0 {
+		return nil, errEmpty
+	}
+	if hasContinuedComment(file, text) {
+		return nil, errAmbiguous
+	}
+	r.Simple = len(file.Stmts) == 1 && bareCall(file.Stmts[0]) != nil && len(file.Stmts[0].Redirs) == 0 ||
+		len(r.Commands) == 1 && strings.TrimSpace(text) == export
+	return &r.Line, nil
+}
+
+// shallowReader stops the parser, which has no limit of its own, once it has recursed far past MaxDepth.
+type shallowReader struct{ text *strings.Reader }
+
+func (r shallowReader) Read(p []byte) (int, error) {
+	const mostFrames = 2000
+	var frame [1]uintptr
+	if r.text.Len() > 0 && int64(r.text.Len()) < r.text.Size() && runtime.Callers(mostFrames, frame[:]) > 0 {
+		return 0, errTooDeep
+	}
+	return r.text.Read(p)
+}
+
+// hasContinuedComment finds a comment that ends in a backslash. The parser joins the next line on, and bash does not.
+func hasContinuedComment(file *syntax.File, text string) (found bool) {
+	if strings.Contains(text, "\\\n") {
+		syntax.Walk(file, func(node syntax.Node) bool {
+			if comment, ok := node.(*syntax.Comment); ok && strings.HasSuffix(comment.Text, "\n") {
+				found = true
+			}
+			return !found
+		})
+	}
+	return found
+}
+
+// bareCall gives the statement's command, if it is a simple one that runs in the ordinary way.
+func bareCall(statement *syntax.Stmt) *syntax.CallExpr {
+	call, ok := statement.Cmd.(*syntax.CallExpr)
+	if !ok || statement.Negated || statement.Background || len(call.Assigns) > 0 {
+		return nil
+	}
+	return call
+}

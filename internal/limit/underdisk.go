@@ -1,0 +1,105 @@
+package limit
+
+import "slices"
+
+// root is a listed folder as it is now.
+type root struct {
+	place
+	except globs
+}
+
+// refuseOnDisk holds every name that the path has to the folders, under every name that they have.
+func (c *under) refuseOnDisk(path string, env *Env) string {
+	if env.Disk == nil {
+		return notFollowed
+	}
+	target, err := locate(env.Disk, path, true)
+	roots, reason := c.locateFolders(&target, err == nil, env)
+	if reason != "" {
+		return reason
+	}
+	for i, name := range target.names {
+		s := standing{unstated: len(roots) < len(c.folders)}
+		for _, root := range roots {
+			for _, folder := range root.names {
+				s.meet(name, folder, root.except)
+			}
+		}
+		if reason := s.refuse(name, env); reason == outside && i > 0 {
+			return "leads outside the allowed folders through a link"
+		} else if reason != "" {
+			return reason
+		}
+	}
+	// This comes late, so that a refusal tells nothing about the disk outside the folders.
+	if err != nil {
+		return notFollowed
+	}
+	for _, f := range target.found {
+		if reason := env.refuseHardLink(f); reason != "" {
+			return reason
+		}
+		if f.info.IsDir() {
+			if reason := refuseFolder(f.path, target.names, roots, env.Disk); reason != "" {
+				return reason
+			}
+		}
+	}
+	return ""
+}
+
+func (c *under) locateFolders(target *place, followed bool, env *Env) (roots []root, reason string) {
+	for i := range c.folders {
+		except, ok := c.folders[i].exceptions(env.Facts)
+		if !ok {
+			return nil, unfitFact
+		}
+		if folder, stated := c.folders[i].path(env.Facts, nil); stated {
+			roots = append(roots, root{place{names: []string{folder}}, except})
+		}
+	}
+	// A folder above a path with no links has none either. Then only exceptions make the other folders matter.
+	isAbove := func(r root) bool {
+		_, ok := within(target.names[0], r.names[0])
+		return ok && followed && len(target.names) == 1
+	}
+	settled := slices.ContainsFunc(roots, isAbove)
+	for i, r := range roots {
+		if isAbove(r) || (settled && len(r.except) == 0) {
+			continue
+		}
+		var err error
+		if roots[i].place, err = locate(env.Disk, r.names[0], false); err != nil {
+			return nil, notFollowed
+		}
+	}
+	return roots, ""
+}
+
+// refuseFolder looks for an excepted path in the folder at path, which also goes by names.
+func refuseFolder(path string, names []string, roots []root, disk Disk) string {
+	type search struct{ folder, relative string }
+	room := mostEntries
+	for _, root := range roots {
+		var searches []search
+		for _, folder := range root.names {
+			for _, name := range names {
+				var next search
+				if relative, ok := within(name, folder); ok {
+					next = search{path, relative}
+				} else if _, holdsRoot := within(folder, name); holdsRoot {
+					next = search{folder, ""}
+				}
+				if next.folder != "" && !slices.Contains(searches, next) {
+					searches = append(searches, next)
+				}
+			}
+		}
+		for _, s := range searches {
+			if reason := root.except.refuseContents(disk, s.folder, s.relative, &room); reason != "" {
+				return reason
+			}
+		}
+	}
+	return ""
+}
