@@ -39,6 +39,11 @@ func (e *Event) Seal(previous Head) Head {
 	return Head{e.Seq, e.Hash}
 }
 
+// Erased reports whether the event's body and salt have been removed.
+func (e *Event) Erased() bool {
+	return e.Body == nil && e.Salt == [16]byte{}
+}
+
 func (e *Event) bodyDigest() (digest [32]byte) {
 	hash := sha256.New()
 	hash.Write(e.Salt[:])
@@ -48,7 +53,7 @@ func (e *Event) bodyDigest() (digest [32]byte) {
 }
 
 func (e *Event) chainHash(previous [32]byte) [32]byte {
-	header := append(make([]byte, 0, 320), previous[:]...)
+	header := append(make([]byte, 0, 512), previous[:]...)
 	header = binary.BigEndian.AppendUint64(header, uint64(e.Seq))
 	header = binary.BigEndian.AppendUint64(header, uint64(e.Time))
 	for _, field := range [...]string{e.Stream, e.Type, e.Grant, e.Call, e.Tool, e.Decision, e.Code} {

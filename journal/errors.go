@@ -1,0 +1,35 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Every store gives these errors, perhaps wrapped.
+var (
+	// ErrClosed is the use of a Store after Close.
+	ErrClosed = errors.New("the store is closed")
+	// ErrEnded is the use of a Tx after its end, or of a Reader after its View.
+	ErrEnded = errors.New("the transaction has ended")
+	// ErrSequence is a commit of an event that is not the next of its stream.
+	ErrSequence = errors.New("an event is out of sequence")
+)
+
+// BrokenError names the first event of a stream that is not as it was committed.
+type BrokenError struct {
+	Stream string
+	Seq    int64
+	Cause  string
+}
+
+func (e *BrokenError) Error() string {
+	return fmt.Sprintf("stream %q is broken at event %d: %s", e.Stream, e.Seq, e.Cause)
+}
+
+// Follows gives an ErrSequence unless e is the event after head.
+func (e *Event) Follows(head Head) error {
+	if e.Seq != head.Seq+1 {
+		return fmt.Errorf("%w: stream %q ends at %d, and cannot take %d", ErrSequence, e.Stream, head.Seq, e.Seq)
+	}
+	return nil
+}

@@ -1,0 +1,163 @@
+package sqlite
+
+import (
+	"errors"
+	"os"
+
+	"github.com/vicar/vicar/journal"
+)
+
+// writer is the connection that a Store writes with, and what it remembers.
+type writer struct {
+	conn      *conn
+	turnstile *os.File
+	durable   bool
+	// heads is true for as long as no other connection commits, which changes dataVersion.
+	heads       map[string]journal.Head
+	dataVersion int64
+}
+
+const maxHeads = 1 << 14
+
+func newWriter(c *conn, lockPath string) (*writer, error) {
+	turnstile, err := os.OpenFile(lockPath, os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	return &writer{conn: c, turnstile: turnstile, durable: true, heads: map[string]journal.Head{}, dataVersion: -1}, nil
+}
+
+func (w *writer) close() error {
+	return errors.Join(w.conn.close(), w.turnstile.Close())
+}
+
+func (w *writer) begin(wait wait, durable bool) error {
+	if err := w.setDurable(durable); err != nil {
+		return err
+	}
+	if err := wait.takeTurn(w.turnstile, w.lock); err != nil {
+		return err
+	}
+	version, err := w.conn.integer("PRAGMA data_version")
+	if err != nil || version == w.dataVersion {
+		return err
+	}
+	// The other connection may have been a newer vicar, which changed the format.
+	if err := w.conn.identify(); err != nil {
+		return err
+	}
+	clear(w.heads)
+	w.dataVersion = version
+	return nil
+}
+
+func (w *writer) lock() error {
+	return w.conn.statement("BEGIN IMMEDIATE").run()
+}
+
+func (w *writer) setDurable(durable bool) error {
+	if durable == w.durable {
+		return nil
+	}
+	pragma := "PRAGMA synchronous = NORMAL"
+	if durable {
+		pragma = "PRAGMA synchronous = FULL"
+	}
+	if err := w.conn.script(pragma); err != nil {
+		return err
+	}
+	w.durable = durable
+	return nil
+}
+
+func (w *writer) remember(stream string, head journal.Head) {
+	if len(w.heads) >= maxHeads {
+		clear(w.heads)
+	}
+	w.heads[stream] = head
+}
+
+// tx is a write transaction.
+type tx struct {
+	reader
+	store  *Store
+	writer *writer
+}
+
+func (t *tx) Head(stream string) (journal.Head, error) {
+	if t.conn == nil {
+		return journal.Head{}, journal.ErrEnded
+	}
+	if head, ok := t.writer.heads[stream]; ok {
+		return head, nil
+	}
+	head, err := t.reader.Head(stream)
+	if err == nil {
+		t.writer.remember(stream, head)
+	}
+	return head, err
+}
+
+func (t *tx) Rollback() {
+	if t.conn != nil {
+		t.end()
+		t.store.endWrite(t.writer)
+	}
+}
+
+func (t *tx) Commit(events []journal.Event, rows []journal.Row) error {
+	if t.conn == nil {
+		return journal.ErrEnded
+	}
+	defer t.Rollback()
+	if len(events) == 0 && len(rows) == 0 {
+		return nil
+	}
+	if err := t.write(events, rows); err != nil {
+		clear(t.writer.heads)
+		return t.store.failure(err)
+	}
+	return nil
+}
+
+func (t *tx) write(events []journal.Event, rows []journal.Row) error {
+	// SQLite rolls back by itself after some failed reads. The lock is then lost.
+	if !t.conn.inTransaction() {
+		return journal.ErrEnded
+	}
+	for i := range events {
+		if err := t.append(&events[i]); err != nil {
+			return err
+		}
+	}
+	for _, row := range rows {
+		if err := t.put(row); err != nil {
+			return err
+		}
+	}
+	return t.conn.statement("COMMIT").run()
+}
+
+func (t *tx) append(e *journal.Event) error {
+	head, err := t.Head(e.Stream)
+	if err != nil {
+		return err
+	}
+	if err := e.Follows(head); err != nil {
+		return err
+	}
+	t.writer.remember(e.Stream, journal.Head{Seq: e.Seq, Hash: e.Hash})
+	return bindEvent(t.conn.statement(insertEvent), e).run()
+}
+
+func (t *tx) put(row journal.Row) error {
+	if row.Value == nil {
+		return t.conn.statement(deleteRow).bindText(row.Kind).bindText(row.Stream).bindText(row.Key).run()
+	}
+	return t.conn.statement(upsertRow).bindText(row.Kind).bindText(row.Stream).bindText(row.Key).bindBlob(row.Value).run()
+}
+
+const (
+	deleteRow = `DELETE FROM state WHERE kind = ? AND stream = ? AND key = ?`
+	upsertRow = `INSERT INTO state VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value`
+)
