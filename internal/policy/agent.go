@@ -109,6 +109,6 @@ func (l *loader) returns(r *Returns) reader {
 		if !r.Opaque || r.Schema == nil {
 			return node.Get("release").Errorf("release needs opaque: true and a schema beside it")
 		}
-		return checkReleasable(node.Get("schema"))
+		return r.Schema.checkReleasable()
 	}
 }

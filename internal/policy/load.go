@@ -58,7 +58,7 @@ func Load(file string) (*Policy, error) {
 
 // Parse compiles source as if it had been read from file.
 func Parse(file string, source []byte) (*Policy, error) {
-	root, err := tree.ParseYAMLWithin(source, rawjson.MaxDepth)
+	root, err := tree.ParseStrictYAML(source)
 	if err != nil {
 		return nil, newError(file, err)
 	}

@@ -15,10 +15,15 @@ import (
 // Schema is the JSON Schema of an agent's result.
 type Schema struct {
 	source   string
+	outline  *outline
 	resolved *jsonschema.Resolved
 }
 
 func compileSchema(node *tree.Node) (*Schema, error) {
+	outline, err := newOutline(node)
+	if err != nil {
+		return nil, err
+	}
 	source := node.AppendJSON(nil)
 	var schema jsonschema.Schema
 	if err := schema.UnmarshalJSON(source); err != nil {
@@ -28,25 +33,23 @@ func compileSchema(node *tree.Node) (*Schema, error) {
 	if err != nil {
 		return nil, node.Errorf("bad schema: %v", err)
 	}
-	return &Schema{string(source), resolved}, nil
+	return &Schema{string(source), outline, resolved}, nil
 }
 
-func checkReleasable(node *tree.Node) error {
-	if node.Get("type") == nil && node.Get("enum") == nil {
-		return node.Errorf("release needs a closed schema")
-	}
-	return nil
-}
-
-// Admits reports whether a result fits the schema.
-func (s *Schema) Admits(result rawjson.Value) bool {
-	return s.resolved.Validate(plain(result)) == nil
+// Admits reports whether a result fits the schema. One that cannot be checked does not.
+func (s *Schema) Admits(result rawjson.Value) (admitted bool) {
+	defer func() { admitted = recover() == nil && admitted }()
+	value, ok := native(result)
+	return ok && s.outline.affords(result) && s.resolved.Validate(value) == nil
 }
 
 // Release rewrites a result that the schema admits in one fixed form, so that
 // its spelling (key order, spaces, escapes, digits) can carry nothing.
 func (s *Schema) Release(result rawjson.Value) rawjson.Value {
-	text, _ := json.Marshal(plain(result), json.Deterministic(true))
+	// This is the very value that was validated, less any digits that the validator did not see.
+	// Being made of JSON's own types, it always marshals and parses.
+	value, _ := native(result)
+	text, _ := json.Marshal(value, json.Deterministic(true))
 	released, _ := rawjson.Parse(text)
 	return released
 }
@@ -54,27 +57,47 @@ func (s *Schema) Release(result rawjson.Value) rawjson.Value {
 // String is the schema as compact JSON.
 func (s *Schema) String() string { return s.source }
 
-func plain(v rawjson.Value) any {
+// native converts a value for the validator. It fails on a repeated key, of which only one would be checked.
+func native(v rawjson.Value) (value any, ok bool) {
 	switch v.Kind() {
 	case rawjson.Bool:
-		return v.Raw() == "true"
+		return v.Raw() == "true", true
 	case rawjson.String:
-		return v.Text()
+		return v.Text(), true
 	case rawjson.Number:
-		f, _ := strconv.ParseFloat(string(number.Parse(v.Raw()).AppendCanonical(nil)), 64)
-		return max(-math.MaxFloat64, min(f, math.MaxFloat64))
+		return nativeNumber(number.Parse(v.Raw()))
 	case rawjson.List:
 		items := []any{}
 		for item := range v.Items() {
-			items = append(items, plain(item))
+			if value, ok = native(item); !ok {
+				return nil, false
+			}
+			items = append(items, value)
 		}
-		return items
+		return items, true
 	case rawjson.Object:
 		members := map[string]any{}
 		for member := range v.Items() {
-			members[member.Key()] = plain(member)
+			if members[member.Key()], ok = native(member); !ok {
+				return nil, false
+			}
 		}
-		return members
+		return members, len(members) == v.Len()
 	}
-	return nil
+	return nil, v.Exists()
+}
+
+// nativeNumber never lets rounding turn a fraction into an integer.
+func nativeNumber(n number.Number) (value any, ok bool) {
+	literal := string(n.AppendCanonical(nil))
+	if whole, err := strconv.ParseInt(literal, 10, 64); err == nil {
+		return whole, true
+	}
+	nearest, err := strconv.ParseFloat(literal, 64)
+	if err != nil || n.IsWhole() || nearest != math.Trunc(nearest) {
+		return nearest, err == nil
+	}
+	side := n.Compare(number.Parse(strconv.FormatFloat(nearest, 'f', 0, 64)))
+	nearest = math.Nextafter(nearest, math.Inf(side))
+	return nearest, nearest != math.Trunc(nearest)
 }

@@ -32,10 +32,14 @@ func (m *measured) include(part measured) {
 type converter struct {
 	anchors map[*yaml.Node]measured
 	aliased measured
+	strict  bool
 }
 
 // convert reads a value that has room for so many levels.
 func (c *converter) convert(from *yaml.Node, room int) (to measured, err error) {
+	if err := c.checkTypography(from); err != nil {
+		return measured{}, err
+	}
 	switch {
 	case from.Kind == yaml.AliasNode:
 		return c.alias(from, room)
@@ -132,6 +136,9 @@ func (c *converter) member(key, value *yaml.Node, room int) (measured, error) {
 	}
 	if name.Kind != yaml.ScalarNode {
 		return measured{}, &Error{key.Line, "a key must be text, not a list or a mapping; put quotes around it"}
+	}
+	if err := c.checkTypography(name); err != nil {
+		return measured{}, err
 	}
 	member, err := c.convert(value, room)
 	if err != nil {

@@ -1,18 +1,97 @@
 package tree
 
 import (
+	"bytes"
 	"errors"
+	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/vicar/vicar/internal/rawjson"
 )
 
-func decode(source []byte) ([]byte, error) { return source, nil }
+const (
+	quoteIt   = "put quotes around text that starts with one of * & @ ` % - [ {, or that holds a colon and a space"
+	backslash = `in double quotes a backslash starts an escape; use single quotes for a pattern or a Windows path`
+	indent    = "check that the line is indented like its neighbours, and " + quoteIt
+)
+
+// advice says what to do about the library's messages, by a part of their wording.
+var advice = []struct{ part, cause string }{
+	{"exceeded max depth", rawjson.ErrTooDeep.Error()},
+	{"UTF-8", "the file is not UTF-8 here; save it as UTF-8"},
+	{"control characters", "the line holds a control character; remove it, or save the file as UTF-8"},
+	{"incompatible YAML document", "remove the %YAML line"},
+	{"Unicode character escape", `a \u escape is not a whole character; write the character itself, or \U and eight digits`},
+	{"escape character", backslash},
+	{"hexadecimal number", backslash},
+	{"unknown anchor", `* starts an alias, and no earlier anchor has this name; put quotes around a pattern, as in "*.key"`},
+	{"alphabetic or numeric", `* and & start an alias or an anchor; put quotes around them, as in "*"`},
+	{"cannot start any token", quoteIt},
+	{"sequence entries are not allowed", "a list with dashes starts on a line of its own; or write it as [a, b]"},
+	{"mapping values are not allowed", "unexpected colon; check the indentation and the colon of the line above, and " + quoteIt},
+	{"expected key", indent},
+	{"expected '-'", indent},
+}
+
+// unfinished is advice for what the library notices only further on, so the line is that of its start.
+var unfinished = []struct{ part, cause string }{
+	{"expected ':'", "a key needs a colon and a space after it"},
+	{"unexpected end of stream", "a quote opens here and is never closed"},
+	{"expected ',' or '}'", "the { that opens here lacks a comma or its }; inside braces, put quotes around text that holds any of , [ ] { }"},
+	{"expected ',' or ']'", "the [ that opens here lacks a comma or its ]; inside brackets, put quotes around text that holds any of , [ ] { }"},
+}
 
 // explain turns the YAML library's error into one that a person can act on.
-func explain(err error, _ []byte) error {
-	var fault *yaml.LoadError
-	if !errors.As(err, &fault) {
-		return &Error{1, err.Error()}
+func explain(err error, source []byte) error {
+	fault, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return &Error{1, "not valid YAML: " + err.Error()}
 	}
-	return &Error{max(fault.Mark.Line, 1), "not valid YAML: " + fault.Message}
+	line := fault.Mark.Line
+	if line == 0 {
+		line = 1 + bytes.Count(source[:min(fault.Mark.Index, len(source))], []byte("\n"))
+	}
+	if fault.Stage == yaml.ScannerStage && indentHasTab(source, line) && fault.ContextMsg != "while scanning a quoted scalar" {
+		return &Error{line, "the line is indented with a tab; YAML needs spaces"}
+	}
+	for _, a := range advice {
+		if strings.Contains(fault.Message, a.part) {
+			return &Error{line, "not valid YAML: " + a.cause}
+		}
+	}
+	for _, a := range unfinished {
+		if strings.Contains(fault.Message, a.part) {
+			return &Error{max(fault.ContextMark.Line, 1), "not valid YAML: " + a.cause}
+		}
+	}
+	return &Error{line, "not valid YAML: " + shorten(fault.Message)}
+}
+
+func indentHasTab(source []byte, number int) bool {
+	for line := range bytes.Lines(source) {
+		if number--; number == 0 {
+			return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t"))
+		}
+	}
+	return false
+}
+
+// checkTypography refuses what a word processor or a web page leaves in pasted
+// text. YAML takes it for content, so an exception written so would match nothing.
+func (c *converter) checkTypography(from *yaml.Node) error {
+	if !c.strict || from.Kind != yaml.ScalarNode || from.Style != 0 {
+		return nil
+	}
+	const curly, invisible = "“”„‘’", "\u00a0\u200b\u202f\u3000\ufeff"
+	first, _ := utf8.DecodeRuneInString(from.Value)
+	last, _ := utf8.DecodeLastRuneInString(from.Value)
+	switch {
+	case strings.ContainsRune(curly, first) && strings.ContainsRune(curly, last):
+		return &Error{from.Line, `curly quotes are not quotes in YAML; use straight ones, " or '`}
+	case strings.ContainsRune(invisible, first) || strings.ContainsRune(invisible, last):
+		return &Error{from.Line, "the line holds a no-break or zero-width space; use plain spaces"}
+	}
+	return nil
 }

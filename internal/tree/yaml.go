@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/vicar/vicar/internal/rawjson"
 )
@@ -31,17 +33,20 @@ func ReadFile(name string) ([]byte, error) {
 // ParseYAML reads one YAML document, which may wrap values that are nested to
 // the limit. An empty one is null. Its errors are of type *Error.
 func ParseYAML(source []byte) (*Node, error) {
-	return ParseYAMLWithin(source, rawjson.MaxDepth+wrappingLevels)
+	return parse(source, rawjson.MaxDepth+wrappingLevels, false)
 }
 
-// ParseYAMLWithin is ParseYAML for a document of at most so many levels.
-func ParseYAMLWithin(source []byte, levels int) (*Node, error) {
+// ParseStrictYAML is ParseYAML for settings, as opposed to data. It allows no
+// levels past the limit, and refuses curly quotes and odd spaces around a value.
+func ParseStrictYAML(source []byte) (*Node, error) { return parse(source, rawjson.MaxDepth, true) }
+
+func parse(source []byte, levels int, strict bool) (*Node, error) {
 	if len(source) > MaxSize {
 		return nil, &Error{1, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxSize>>20)}
 	}
-	source, err := decode(source)
+	source, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), source)
 	if err != nil {
-		return nil, err
+		return nil, &Error{1, err.Error()}
 	}
 	document, err := onlyDocument(source)
 	if err != nil {
@@ -50,7 +55,7 @@ func ParseYAMLWithin(source []byte, levels int) (*Node, error) {
 	if document == nil {
 		return &Node{Kind: rawjson.Null, Text: "null", Line: 1}, nil
 	}
-	c := converter{anchors: map[*yaml.Node]measured{}}
+	c := converter{anchors: map[*yaml.Node]measured{}, strict: strict}
 	root, err := c.convert(document, levels)
 	return root.Node, err
 }
