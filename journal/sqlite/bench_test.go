@@ -1,0 +1,109 @@
+package sqlite
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"testing"
+
+	"github.com/vicar/vicar/journal"
+)
+
+// load commits events of a typical size to its streams in rotation.
+type load struct {
+	store   *Store
+	streams []string
+	events  []journal.Event
+	next    int
+}
+
+func newLoad(b *testing.B, batch, streams int) *load {
+	l := &load{store: mustOpen(b, newPath(b)), events: make([]journal.Event, batch)}
+	for range streams {
+		l.streams = append(l.streams, "run_"+rand.Text())
+	}
+	for i := range l.events {
+		l.events[i] = journal.Event{
+			Time: 1 << 60, Type: "call", Grant: rand.Text(), Call: rand.Text(), Tool: "read_file", Decision: "allow",
+			Body: bytes.Repeat([]byte("x"), 220),
+		}
+	}
+	return l
+}
+
+func (l *load) commit(b *testing.B, durable bool) {
+	tx, err := l.store.Begin(b.Context(), l.streams, durable)
+	for i := 0; i < len(l.events) && err == nil; i++ {
+		event := &l.events[i]
+		event.Stream = l.streams[l.next%len(l.streams)]
+		l.next++
+		var head journal.Head
+		if earlier := i - len(l.streams); earlier >= 0 {
+			head = journal.Head{Seq: l.events[earlier].Seq, Hash: l.events[earlier].Hash}
+		} else {
+			head, err = tx.Head(event.Stream)
+		}
+		event.Seal(head)
+	}
+	if err == nil {
+		err = tx.Commit(l.events, nil)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+func (l *load) fill(b *testing.B, events int) {
+	for l.next < events {
+		l.commit(b, false)
+	}
+}
+
+func reportRate(b *testing.B, events int) {
+	b.ReportMetric(float64(b.N*events)/b.Elapsed().Seconds(), "events/s")
+}
+
+func BenchmarkCommit(b *testing.B) {
+	for _, c := range []struct {
+		durable        bool
+		batch, streams int
+	}{{true, 1, 1}, {true, 64, 1}, {true, 64, 64}, {false, 0, 1}, {false, 1, 1}, {false, 2, 1}, {false, 64, 1}, {false, 64, 64}} {
+		b.Run(fmt.Sprintf("durable=%v/events=%d/streams=%d", c.durable, c.batch, c.streams), func(b *testing.B) {
+			l := newLoad(b, c.batch, c.streams)
+			l.fill(b, 200*c.batch) // By now each stream has pages of its own in the index.
+			for b.Loop() {
+				l.commit(b, c.durable)
+			}
+			reportRate(b, c.batch)
+		})
+	}
+}
+
+// BenchmarkVerifyAll scans and hashes streams whose events were committed in rotation.
+func BenchmarkVerifyAll(b *testing.B) {
+	const events = 128_000
+	for _, streams := range []int{1, 64, 6400} {
+		b.Run(fmt.Sprint("streams=", streams), func(b *testing.B) {
+			l := newLoad(b, 6400, streams)
+			l.fill(b, events)
+			for b.Loop() {
+				wantEvents(b, l.store, events)
+			}
+			reportRate(b, events)
+		})
+	}
+}
+
+// BenchmarkShortLivedProcess is what a command pays that records one event.
+func BenchmarkShortLivedProcess(b *testing.B) {
+	l := newLoad(b, 1, 1)
+	l.fill(b, 1000)
+	check(b, l.store.Close())
+	for b.Loop() {
+		var err error
+		l.store, err = Open(b.Context(), l.store.path)
+		check(b, err)
+		l.commit(b, false)
+		check(b, l.store.Close())
+	}
+}
