@@ -20,12 +20,10 @@ func TestEveryScenarioPolicyLoads(t *testing.T) {
 				t.Fatal(err)
 			}
 			node := scenario.Get("policy")
-			source := node.AppendJSON(nil)
 			if node.Kind == rawjson.String {
-				source = mustRead(t, filepath.Join(filepath.Dir(file), node.Text))
-			}
-			if _, err := Parse("x", source); err != nil {
-				t.Fatal(err)
+				mustParse(t, string(mustRead(t, filepath.Join(filepath.Dir(file), node.Text))))
+			} else {
+				mustParse(t, string(node.AppendJSON(nil)))
 			}
 		})
 	}

@@ -141,9 +141,11 @@ func (s *subschema) loops(finished map[*subschema]bool) bool {
 // affords reports whether validating a result takes steps in proportion to its
 // size. Where the branches of a schema each recur, they double with every level.
 func (o *outline) affords(result rawjson.Value) bool {
+	// A subschema that several $refs share meets one value several times.
+	const visits = 8
 	steps := 100_000
 	for v := range result.All() {
-		steps += len(o.all) * stepsFor(v)
+		steps += visits * len(o.all) * stepsFor(v)
 	}
 	return o.all[0].spend(result, &steps)
 }
