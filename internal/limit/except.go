@@ -3,6 +3,7 @@ package limit
 import (
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -13,40 +14,50 @@ import (
 // mostEntries is how many entries one check may read to learn what a folder holds.
 const mostEntries = 1_000_000
 
-// exception is a glob beside `under`.
-type exception struct {
-	template template
-	// glob is ready to use unless the template has facts.
-	glob glob
+// exceptions are the globs of one folder.
+type exceptions struct {
+	ready     globs
+	withFacts []template
 }
 
 // glob is a folded pattern, relative to a folder.
 type glob struct {
-	// covering matches what the pattern does, and all inside that.
-	covering string
+	pattern string
+	// ending is the plain text with which every match ends.
+	ending string
 	// parts are the pattern's leading parts that each match exactly one name.
 	parts []string
 }
 
-// compileException makes a glob relative to the folder. An absolute one for another folder gives nil.
-func compileException(entry *tree.Node, folder *Folder) (*exception, error) {
-	text := entry.Text
-	if relative, ok := within(filepath.Clean(text), folder.String()); ok {
-		text = filepath.ToSlash(relative)
-	} else if filepath.IsAbs(text) || path.IsAbs(text) {
-		return nil, nil
-	}
-	text = path.Clean(text)
-	t, ok := parseTemplate(text)
+// add takes an entry's pattern, which is relative to the folder.
+func (e *exceptions) add(pattern string, entry *tree.Node) error {
+	pattern = path.Clean(pattern)
+	t, ok := parseTemplate(pattern)
 	switch {
-	case !ok || !doublestar.ValidatePattern(text):
-		return nil, entry.Errorf("bad glob %q", entry.Text)
-	case text == "." || hasParentPart(text) || strings.HasPrefix(text, "~/"):
-		return nil, entry.Errorf("the glob %q must name something inside the folder", entry.Text)
-	case text[0] == '!':
-		return nil, entry.Errorf(`the glob %q starts with !, but an exception cannot be undone; write \! for that character`, entry.Text)
+	case !ok || !doublestar.ValidatePattern(pattern):
+		return entry.Errorf("bad glob %q", entry.Text)
+	case pattern == "." || hasParentPart(pattern) || strings.HasPrefix(pattern, "~/"):
+		return entry.Errorf("the glob %q must name something inside the folder", entry.Text)
+	case pattern[0] == '!':
+		return entry.Errorf(`the glob %q starts with !, but an exception cannot be undone; write \! for that character`, entry.Text)
+	case len(t) == 1:
+		e.ready = append(e.ready, newGlob(t[0].text))
+	default:
+		e.withFacts = append(e.withFacts, t)
 	}
-	return &exception{t, newGlob(t[0].text)}, nil
+	return nil
+}
+
+func (e *exceptions) globs(facts Facts) (globs, bool) {
+	all := slices.Clip(e.ready)
+	for _, t := range e.withFacts {
+		g, ok := fillGlob(t, facts)
+		if !ok {
+			return nil, false
+		}
+		all = append(all, g)
+	}
+	return all, true
 }
 
 func newGlob(pattern string) glob {
@@ -54,7 +65,7 @@ func newGlob(pattern string) glob {
 	for strings.HasSuffix(pattern, "/**") {
 		pattern = strings.TrimSuffix(pattern, "/**")
 	}
-	g := glob{covering: pattern + "/**"}
+	g := glob{pattern: pattern, ending: strings.TrimPrefix(pattern[strings.LastIndexAny(pattern, `*?]}\`)+1:], "/")}
 	for part := range strings.SplitSeq(pattern, "/") {
 		if strings.Contains(part, "**") || !doublestar.ValidatePattern(part) {
 			break
@@ -64,13 +75,10 @@ func newGlob(pattern string) glob {
 	return g
 }
 
-// resolve fills in the facts, whose text is never a pattern.
-func (e *exception) resolve(facts Facts) (glob, bool) {
-	if len(e.template) == 1 {
-		return e.glob, true
-	}
+// fillGlob fills in the facts, whose text is never a pattern.
+func fillGlob(t template, facts Facts) (glob, bool) {
 	var pattern strings.Builder
-	for _, piece := range e.template {
+	for _, piece := range t {
 		pattern.WriteString(piece.text)
 		if piece.fact == "" {
 			continue
@@ -115,9 +123,12 @@ func (gs globs) cover(relative string) bool {
 	if onWindows {
 		relative = strings.ReplaceAll(relative, separator, "/")
 	}
-	for i := range gs {
-		if doublestar.MatchUnvalidated(gs[i].covering, relative) {
-			return true
+	for end := len(relative); end > 0; end = strings.LastIndexByte(relative, '/') {
+		relative = relative[:end]
+		for i := range gs {
+			if strings.HasSuffix(relative, gs[i].ending) && doublestar.MatchUnvalidated(gs[i].pattern, relative) {
+				return true
+			}
 		}
 	}
 	return false

@@ -70,7 +70,7 @@ func (l *Limit) Bounded(free *rawjson.Paths) bool {
 		return false
 	}
 	for name, field := range l.fields.Limits() {
-		if !field.Bounded(free.Member(name)) {
+		if inside := free.Member(name); !field.Bounded(inside) || (name == "*" && !inside.Covered()) {
 			return false
 		}
 	}

@@ -79,7 +79,7 @@ func (l *Limit) bounds(v rawjson.Value, free *rawjson.Paths, env *Env) bool {
 		switch {
 		case !HasTarget(item, free):
 		case l.each != nil && l.each.bounds(item, free.Step(item), env):
-		case held.bounds(item, free, env):
+		case held.spellsOut(item.Key()) && held.bounds(item, free, env):
 		default:
 			return false
 		}

@@ -116,6 +116,9 @@ func (m *mapping) limit(name string) (limit *Limit, named bool) {
 	return m.others, false
 }
 
+// spellsOut is false for a field that only * admits, whose name anyone may choose.
+func (m *mapping) spellsOut(name string) bool { return m != nil && slices.Contains(m.names, name) }
+
 func (m *mapping) namesInOtherCase(name string) bool {
 	for i, other := range m.names {
 		if strings.EqualFold(name, other) && m.limits[i] != anything {

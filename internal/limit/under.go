@@ -1,7 +1,8 @@
 package limit
 
 import (
-	"slices"
+	"path/filepath"
+	"strings"
 
 	"github.com/vicar/vicar/internal/rawjson"
 	"github.com/vicar/vicar/internal/tree"
@@ -21,9 +22,7 @@ type under struct {
 
 type listedFolder struct {
 	*Folder
-	except []*exception
-	// globs are the exceptions, if they have no facts to fill in.
-	globs globs
+	exceptions
 }
 
 func compileUnder(limit *tree.Node, origin Origin) (check, error) {
@@ -41,43 +40,39 @@ func compileUnder(limit *tree.Node, origin Origin) (check, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.except, err = compileEach(limit.Get("except"), c.addException)
+	c.except, err = compileEach(limit.Get("except"), func(entry *tree.Node) (string, error) {
+		return entry.Text, c.addException(entry, origin)
+	})
 	return c, err
 }
 
-func (c *under) addException(entry *tree.Node) (string, error) {
-	used := len(c.folders) == 0
+// addException gives a glob that starts with a listed folder to that folder, and a relative one to all.
+func (c *under) addException(entry *tree.Node, origin Origin) error {
+	patterns := map[*listedFolder]string{}
 	for i := range c.folders {
 		folder := &c.folders[i]
-		e, err := compileException(entry, folder.Folder)
-		switch {
-		case err != nil:
-			return "", err
-		case e == nil:
-			continue
-		case len(e.template) == 1:
-			folder.globs = append(folder.globs, e.glob)
-		default:
-			folder.except = append(folder.except, e)
+		if relative, ok := within(filepath.Clean(entry.Text), folder.String()); ok {
+			patterns[folder] = filepath.ToSlash(relative)
 		}
-		used = true
-	}
-	if !used {
-		return "", entry.Errorf("the glob %q is in none of the folders; write it relative to them, with no / at the start", entry.Text)
-	}
-	return entry.Text, nil
-}
-
-func (f *listedFolder) exceptions(facts Facts) (globs, bool) {
-	all := slices.Clip(f.globs)
-	for _, e := range f.except {
-		glob, ok := e.resolve(facts)
-		if !ok {
-			return nil, false
+		_, repeats := within(filepath.Join(origin.Dir, entry.Text), folder.String())
+		if _, above := within(origin.Dir, folder.String()); repeats && !above && strings.HasPrefix(entry.Text, "./") {
+			return entry.Errorf("the glob %q repeats the folder's name; globs are relative to the folder, so leave that out (or the ./, if the name does come twice)", entry.Text)
 		}
-		all = append(all, glob)
 	}
-	return all, true
+	if len(patterns) == 0 {
+		if filepath.IsAbs(entry.Text) || strings.HasPrefix(entry.Text, "/") {
+			return entry.Errorf("the glob %q is in none of the folders; write it relative to them, with no / at the start", entry.Text)
+		}
+		for i := range c.folders {
+			patterns[&c.folders[i]] = entry.Text
+		}
+	}
+	for folder, pattern := range patterns {
+		if err := folder.add(pattern, entry); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *under) refuse(v rawjson.Value, env *Env) string {
@@ -95,7 +90,7 @@ func (c *under) refuse(v rawjson.Value, env *Env) string {
 	var scratch pathBuffer
 	for i := range c.folders {
 		folder, stated := c.folders[i].path(env.Facts, scratch[:])
-		except, ok := c.folders[i].exceptions(env.Facts)
+		except, ok := c.folders[i].globs(env.Facts)
 		if !ok {
 			return unfitFact
 		}

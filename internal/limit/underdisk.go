@@ -50,7 +50,7 @@ func (c *under) refuseOnDisk(path string, env *Env) string {
 
 func (c *under) locateFolders(target *place, followed bool, env *Env) (roots []root, reason string) {
 	for i := range c.folders {
-		except, ok := c.folders[i].exceptions(env.Facts)
+		except, ok := c.folders[i].globs(env.Facts)
 		if !ok {
 			return nil, unfitFact
 		}
