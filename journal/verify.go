@@ -27,12 +27,8 @@ func VerifyAll(reader Reader, progress func(Totals)) (Totals, error) {
 		if err != nil {
 			return v.totals, err
 		}
-		head, err := v.verify(stream)
-		if err != nil {
+		if _, err := v.verify(stream); err != nil {
 			return v.totals, err
-		}
-		if head.Seq == 0 {
-			return v.totals, &BrokenError{stream, 1, causeMissing}
 		}
 		v.totals.Streams++
 	}
@@ -70,13 +66,11 @@ func (v *verifier) count(event *Event) {
 	}
 }
 
-const causeMissing = "it was removed or renumbered"
-
 // flaw says why e is not the event that was sealed after previous, or gives "".
 func (e *Event) flaw(previous Head) string {
 	switch {
 	case e.Seq > previous.Seq+1:
-		return causeMissing
+		return "it was removed or renumbered"
 	case e.Seq <= previous.Seq:
 		return "an event with a lower number stands in its place"
 	case e.Hash != e.chainHash(previous.Hash):

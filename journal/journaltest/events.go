@@ -39,6 +39,9 @@ func (s suite) eventsInOrder() {
 		}
 		equal(s, collect(s, r.Events("a", 310)), nil)
 		equal(s, collect(s, r.Events("a", math.MaxInt64)), nil)
+		all := collect(s, journal.AllEvents(r))
+		equal(s, len(all), len(events)+12)
+		equal(s, slices.DeleteFunc(all, func(e journal.Event) bool { return e.Stream == "b" }), events)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/vicar/vicar/journal"
 )
@@ -92,6 +93,34 @@ func BenchmarkVerifyAll(b *testing.B) {
 			reportRate(b, events)
 		})
 	}
+}
+
+func BenchmarkAllEvents(b *testing.B) {
+	const events = 128_000
+	l := newLoad(b, 64, 64)
+	l.fill(b, events)
+	for b.Loop() {
+		check(b, l.store.View(b.Context(), func(r journal.Reader) (err error) {
+			for _, err = range journal.AllEvents(r) {
+			}
+			return err
+		}))
+	}
+	reportRate(b, events)
+}
+
+// BenchmarkTurn is the wait for the lock beside a writer that holds it for 1 ms at a time, without rest.
+func BenchmarkTurn(b *testing.B) {
+	l := newLoad(b, 1, 1)
+	defer keepBusy(b, mustOpen(b, l.store.path), time.Millisecond)()
+	var waited time.Duration
+	for b.Loop() {
+		time.Sleep(3 * time.Millisecond)
+		start := time.Now()
+		l.commit(b, false)
+		waited += time.Since(start)
+	}
+	b.ReportMetric(float64(waited)/float64(b.N), "ns/op")
 }
 
 // BenchmarkShortLivedProcess is what a command pays that records one event.

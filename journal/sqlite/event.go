@@ -10,6 +10,10 @@ const (
 	eventColumns = `seq, time, type, grant, call, tool, decision, code, salt, digest, hash, body`
 	insertEvent  = `INSERT INTO events (stream, ` + eventColumns + `) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
 	selectEvents = `SELECT ` + eventColumns + ` FROM events WHERE stream = ? AND seq > ? ORDER BY seq`
+	selectAll    = `SELECT ` + eventColumns + `, stream FROM events ORDER BY id`
+	streamColumn = 12
+
+	causeMalformed = "a column holds a value of the wrong type or size"
 )
 
 func bindEvent(s *statement, e *journal.Event) *statement {
@@ -27,9 +31,7 @@ func readEvent(s *statement, e *journal.Event) error {
 	column := int32(2)
 	for _, field := range [...]*string{&e.Type, &e.Grant, &e.Call, &e.Tool, &e.Decision, &e.Code} {
 		sound = sound && s.kind(column) == lib.SQLITE_TEXT
-		if text := s.peek(column); string(text) != *field { // Neighbours often agree, and can share a string.
-			*field = string(text)
-		}
+		s.readText(column, field)
 		column++
 	}
 	for _, field := range [...][]byte{e.Salt[:], e.Digest[:], e.Hash[:]} {
@@ -40,7 +42,7 @@ func readEvent(s *statement, e *journal.Event) error {
 	}
 	e.Body = s.bytes(column)
 	if !sound {
-		return &journal.BrokenError{Stream: e.Stream, Seq: e.Seq, Cause: "a column holds a value of the wrong type or size"}
+		return &journal.BrokenError{Stream: e.Stream, Seq: e.Seq, Cause: causeMalformed}
 	}
 	return nil
 }

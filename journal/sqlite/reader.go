@@ -5,6 +5,8 @@ import (
 	"iter"
 	"slices"
 
+	lib "modernc.org/sqlite/lib"
+
 	"github.com/vicar/vicar/journal"
 )
 
@@ -19,12 +21,14 @@ type reader struct {
 
 const (
 	selectHead = `SELECT seq, hash FROM events WHERE stream = ? ORDER BY seq DESC LIMIT 1`
-	// selectStreams hops through the index, from each name to the next.
+	// selectStreams hops through the index, from each name to the next. Beside
+	// a name that is not text, which Events could not find, it gives a seq.
 	selectStreams = `WITH RECURSIVE streams (name) AS (
 		SELECT min(stream) FROM events
 		UNION ALL
 		SELECT (SELECT min(stream) FROM events WHERE stream > name) FROM streams WHERE name IS NOT NULL
-	) SELECT name FROM streams WHERE name IS NOT NULL`
+	) SELECT name, iif(typeof(name) = 'text', NULL, (SELECT min(seq) FROM events WHERE stream = name))
+	FROM streams WHERE name IS NOT NULL`
 
 	selectRow        = `SELECT value FROM state WHERE kind = ? AND stream = ? AND key = ?`
 	selectRowsOfKind = `SELECT stream, key, value FROM state WHERE kind = ? ORDER BY stream, key`
@@ -89,9 +93,20 @@ func (r *reader) Events(stream string, after int64) iter.Seq2[journal.Event, err
 	}, readEvent)
 }
 
+// AllEvents serves journal.AllEvents in the order of commits, which is that of the file.
+func (r *reader) AllEvents() iter.Seq2[journal.Event, error] {
+	return scan(r, selectAll, func(*statement, *journal.Event) {}, func(s *statement, e *journal.Event) error {
+		s.readText(streamColumn, &e.Stream)
+		return readEvent(s, e)
+	})
+}
+
 func (r *reader) Streams() iter.Seq2[string, error] {
 	return scan(r, selectStreams, func(*statement, *string) {}, func(s *statement, name *string) error {
 		*name = string(s.peek(0))
+		if s.kind(1) != lib.SQLITE_NULL {
+			return &journal.BrokenError{Stream: *name, Seq: s.integer(1), Cause: causeMalformed}
+		}
 		return nil
 	})
 }

@@ -46,7 +46,7 @@ const settings = `
 PRAGMA fullfsync = ON;
 PRAGMA synchronous = FULL;
 PRAGMA cache_size = -8192;
-PRAGMA wal_autocheckpoint = 4000;
+PRAGMA wal_autocheckpoint = 8000;
 PRAGMA journal_size_limit = 33554432;`
 
 var (
@@ -89,13 +89,18 @@ func (c *conn) admit(create bool) error {
 	if err != nil {
 		return err
 	}
-	// A copy made by VACUUM INTO has lost its journal mode.
 	if create {
-		if err := c.script("PRAGMA journal_mode = WAL"); err != nil {
+		if err := c.useLog(); err != nil {
 			return err
 		}
 	}
 	return c.script(settings)
+}
+
+// useLog turns on write-ahead logging, which a new store lacks, as does a copy
+// made by VACUUM INTO. If it is on already, this takes no write lock.
+func (c *conn) useLog() error {
+	return c.script("PRAGMA journal_mode = WAL")
 }
 
 func (c *conn) createSchema() error {

@@ -123,6 +123,13 @@ func (s *statement) peek(column int32) []byte {
 	return libc.GoBytes(data, int(lib.Xsqlite3_column_bytes(s.conn.tls, s.handle, column)))
 }
 
+// readText sets text to a column. Rows that agree with the one before share its string.
+func (s *statement) readText(column int32, text *string) {
+	if value := s.peek(column); string(value) != *text {
+		*text = string(value)
+	}
+}
+
 // bytes gives a copy of a column, which is nil only for NULL.
 func (s *statement) bytes(column int32) []byte {
 	if s.kind(column) == lib.SQLITE_NULL {

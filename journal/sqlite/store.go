@@ -43,7 +43,7 @@ func (s *Store) Begin(ctx context.Context, _ []string, durable bool) (journal.Tx
 	if err := wait.enter(s.writing); err != nil {
 		return nil, s.failure(err)
 	}
-	w, err := s.takeWriter(ctx)
+	w, err := s.takeWriter(wait)
 	if err != nil {
 		<-s.writing
 		return nil, s.failure(err)
@@ -125,7 +125,7 @@ func (s *Store) endRead(r *reader) {
 	}
 }
 
-func (s *Store) takeWriter(ctx context.Context) (*writer, error) {
+func (s *Store) takeWriter(wait wait) (*writer, error) {
 	s.mu.Lock()
 	w := s.writer
 	s.writer = nil
@@ -133,9 +133,12 @@ func (s *Store) takeWriter(ctx context.Context) (*writer, error) {
 	if w != nil {
 		return w, nil
 	}
-	c, err := s.takeConn(ctx)
+	c, err := s.takeConn(wait.ctx)
 	if err != nil {
 		return nil, err
+	}
+	if err := wait.retry(c.useLog); err != nil {
+		return nil, errors.Join(err, c.close())
 	}
 	return newWriter(c, s.path+lockSuffix)
 }

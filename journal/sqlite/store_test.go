@@ -139,29 +139,35 @@ func TestPassesAProcessThatStoppedInTheTurnstile(t *testing.T) {
 	journaltest.Append(t, store, journaltest.Events("a", 1)...)
 }
 
-func TestBusyWriterLetsOthersIn(t *testing.T) {
-	path := newPath(t)
-	busy, other := mustOpen(t, path), mustOpen(t, path)
-	ctx, stop := context.WithCancel(t.Context())
+// keepBusy takes the lock again as soon as it has given it up, until stop is called.
+func keepBusy(t testing.TB, store *Store, hold time.Duration) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan error)
 	go func() {
 		for {
-			tx, err := busy.Begin(ctx, nil, false)
+			tx, err := store.Begin(ctx, nil, false)
 			if err != nil {
 				stopped <- err
 				return
 			}
-			time.Sleep(20 * time.Millisecond)
+			time.Sleep(hold)
 			tx.Rollback()
 		}
 	}()
+	return func() {
+		cancel()
+		if err := <-stopped; !errors.Is(err, context.Canceled) {
+			t.Error(err)
+		}
+	}
+}
+
+func TestBusyWriterLetsOthersIn(t *testing.T) {
+	store := mustOpen(t, newPath(t))
+	defer keepBusy(t, mustOpen(t, store.path), 50*time.Millisecond)()
 	for range 10 {
 		time.Sleep(5 * time.Millisecond)
-		journaltest.Append(t, other, journaltest.Events("a", 1)...)
-	}
-	stop()
-	if err := <-stopped; !errors.Is(err, context.Canceled) {
-		t.Fatal(err)
+		journaltest.Append(t, store, journaltest.Events("a", 1)...)
 	}
 }
 

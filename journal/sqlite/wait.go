@@ -64,16 +64,15 @@ func (w wait) retry(attempt func() error) error {
 	return w.ctx.Err()
 }
 
-// takeTurn is retry, made fair between processes. A writer holds the turnstile
+// takeTurn makes waiting fair between processes. A writer holds the turnstile
 // while it waits for SQLite's lock, so the one that has that lock cannot take it
 // again first. Only fairness depends on this: SQLite's lock keeps writers apart.
-func (w wait) takeTurn(turnstile *os.File, attempt func() error) error {
-	for w.ctx.Err() == nil && time.Since(w.start) < turnstilePatience {
+func (w wait) takeTurn(turnstile *os.File) (taken bool) {
+	for start := time.Now(); w.ctx.Err() == nil && time.Since(start) < turnstilePatience; {
 		if tryLock(turnstile) {
-			defer unlock(turnstile)
-			return w.retry(attempt)
+			return true
 		}
 		sleep(rand.N(longestPause))
 	}
-	return w.retry(attempt)
+	return false
 }

@@ -15,6 +15,8 @@ type writer struct {
 	// heads is true for as long as no other connection commits, which changes dataVersion.
 	heads       map[string]journal.Head
 	dataVersion int64
+	// begun counts transactions. untrimmed is the log's length when trimLog last failed.
+	begun, untrimmed int64
 }
 
 const maxHeads = 1 << 14
@@ -35,7 +37,7 @@ func (w *writer) begin(wait wait, durable bool) error {
 	if err := w.setDurable(durable); err != nil {
 		return err
 	}
-	if err := wait.takeTurn(w.turnstile, w.lock); err != nil {
+	if err := w.lock(wait); err != nil {
 		return err
 	}
 	version, err := w.conn.integer("PRAGMA data_version")
@@ -51,8 +53,12 @@ func (w *writer) begin(wait wait, durable bool) error {
 	return nil
 }
 
-func (w *writer) lock() error {
-	return w.conn.statement("BEGIN IMMEDIATE").run()
+func (w *writer) lock(wait wait) error {
+	if wait.takeTurn(w.turnstile) {
+		defer unlock(w.turnstile)
+	}
+	w.trimLog(wait)
+	return wait.retry(func() error { return w.conn.statement("BEGIN IMMEDIATE").run() })
 }
 
 func (w *writer) setDurable(durable bool) error {
