@@ -3,6 +3,7 @@ package policy
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/shopspring/decimal"
 
@@ -34,6 +35,13 @@ func (c Counter) String() string { return counterNames[c] }
 
 // Unlimited is the cap of a counter that a budget does not name.
 const Unlimited = math.MaxInt64
+
+// What a root has where neither its entry nor the request says. The loader does not apply them.
+const (
+	RootDepth    = 4
+	RootChildren = 100
+	RootTTL      = time.Hour
+)
 
 // MaxAmountDigits limits the digits of an amount, so that adding one is always quick.
 const MaxAmountDigits = 1000

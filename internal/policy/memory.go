@@ -30,9 +30,10 @@ func topicFields(topic *Topic) fields {
 
 // addBuiltins adds the memory tools, unless the policy has its own tools of those names.
 func (l *loader) addBuiltins() {
-	free, _ := rawjson.NewPaths("key", "text") // Plain names always compile.
+	patterns := []string{"key", "text"}
+	free, _ := rawjson.NewPaths(patterns...) // Plain names always compile.
 	for _, name := range builtinNames {
-		tool := &Tool{Name: name, Builtin: true, Free: free, Traits: Traits{Trusted: true, Accepts: l.Classes}}
+		tool := &Tool{Name: name, Builtin: true, Free: free, FreePatterns: patterns, Traits: Traits{Trusted: true, Accepts: l.Classes}}
 		if name == MemoryWrite {
 			tool.Effect = Write
 		}

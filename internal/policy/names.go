@@ -76,7 +76,10 @@ func (x *index[T]) firstFit(name string) *pattern[T] {
 // entry gives the entry that the policy names at some node. A name that only
 // fits a pattern is refused: it would stand for every other name that fits.
 func (x *index[T]) entry(what, name string, at *tree.Node) (*T, error) {
-	if p := x.firstFit(name); p != nil && x.exact[name] == nil {
+	if entry := x.exact[name]; entry != nil {
+		return entry, nil
+	}
+	if p := x.firstFit(name); p != nil {
 		return nil, at.Errorf("unknown %s %q; the nearest valid name is the pattern %q: name that, or give %q an entry of its own", what, name, p.key, name)
 	}
 	return declared(x.exact, what, name, at)

@@ -85,7 +85,9 @@ type Tool struct {
 	Traits
 	Cases []Case
 	Free  *rawjson.Paths
-	Pins  []Pin
+	// FreePatterns are Free as the policy writes it.
+	FreePatterns []string
+	Pins         []Pin
 	// Pinned lists the arguments of Pins.
 	Pinned  []string
 	Bases   []Base

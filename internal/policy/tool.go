@@ -51,16 +51,15 @@ func (t *toolLoader) fields() fields {
 }
 
 func (t *toolLoader) free(node *tree.Node) error {
-	var patterns []string
 	err := eachString(func(item *tree.Node) error {
-		patterns = append(patterns, item.Text)
+		t.FreePatterns = append(t.FreePatterns, item.Text)
 		_, err := compilePaths(item, item.Text)
 		return err
 	})(node)
 	if err != nil {
 		return err
 	}
-	if t.Free, err = rawjson.NewPaths(patterns...); err != nil {
+	if t.Free, err = rawjson.NewPaths(t.FreePatterns...); err != nil {
 		return node.Errorf("free: %v", err)
 	}
 	return nil

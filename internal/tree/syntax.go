@@ -14,6 +14,7 @@ import (
 const (
 	quoteIt   = "put quotes around text that starts with one of * & @ ` % - [ {, or that holds a colon and a space"
 	backslash = `in double quotes a backslash starts an escape; use single quotes for a pattern or a Windows path`
+	oddSpace  = "the line holds a no-break or zero-width space; use plain spaces"
 	indent    = "check that the line is indented like its neighbours, and " + quoteIt
 )
 
@@ -31,6 +32,7 @@ var advice = []struct{ part, cause string }{
 	{"cannot start any token", quoteIt},
 	{"sequence entries are not allowed", "a list with dashes starts on a line of its own; or write it as [a, b]"},
 	{"mapping values are not allowed", "unexpected colon; check the indentation and the colon of the line above, and " + quoteIt},
+	{"<document start>", "check that the line above has a colon and a space after its key, and that this one is indented like its neighbours"},
 	{"expected key", indent},
 	{"expected '-'", indent},
 }
@@ -53,8 +55,8 @@ func explain(err error, source []byte) error {
 	if line == 0 {
 		line = 1 + bytes.Count(source[:min(fault.Mark.Index, len(source))], []byte("\n"))
 	}
-	if fault.Stage == yaml.ScannerStage && indentHasTab(source, line) && fault.ContextMsg != "while scanning a quoted scalar" {
-		return &Error{line, "the line is indented with a tab; YAML needs spaces"}
+	if slip := typingSlip(source, line); slip != nil && fault.ContextMsg != "while scanning a quoted scalar" {
+		return slip
 	}
 	for _, a := range advice {
 		if strings.Contains(fault.Message, a.part) {
@@ -69,13 +71,22 @@ func explain(err error, source []byte) error {
 	return &Error{line, "not valid YAML: " + shorten(fault.Message)}
 }
 
-func indentHasTab(source []byte, number int) bool {
+// typingSlip looks for what is hard to see, up to the line at which the library gave up.
+func typingSlip(source []byte, last int) error {
+	number := 0
 	for line := range bytes.Lines(source) {
-		if number--; number == 0 {
-			return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t"))
+		switch number++; {
+		case number > last:
+			return nil
+		case bytes.Contains(line, []byte(":\u00a0")):
+			return &Error{number, oddSpace}
+		case number == last && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+			return &Error{number, "the line is indented with a tab; YAML needs spaces"}
+		case number == last && bytes.HasPrefix(line, []byte("```")):
+			return &Error{number, "remove the Markdown fence (```) around the YAML"}
 		}
 	}
-	return false
+	return nil
 }
 
 // checkTypography refuses what a word processor or a web page leaves in pasted
@@ -91,7 +102,7 @@ func (c *converter) checkTypography(from *yaml.Node) error {
 	case strings.ContainsRune(curly, first) && strings.ContainsRune(curly, last):
 		return &Error{from.Line, `curly quotes are not quotes in YAML; use straight ones, " or '`}
 	case strings.ContainsRune(invisible, first) || strings.ContainsRune(invisible, last):
-		return &Error{from.Line, "the line holds a no-break or zero-width space; use plain spaces"}
+		return &Error{from.Line, oddSpace}
 	}
 	return nil
 }
