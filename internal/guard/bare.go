@@ -34,6 +34,7 @@ type opening struct {
 
 var (
 	openingSigns = setOf(":/.")
+	codeSigns    = setOf("([=")
 	nameChars    = setOf(alnumChars + "./@-")
 	pathChars    = setOf(alnumChars + `./\:*`)
 )
@@ -57,7 +58,7 @@ func nextOpening(text string, from int) (opening, bool) {
 		case '.':
 			// A www right at from is the host of the link that is already open.
 			isNew := (from == 0 || i-3 > from) && !nameChars.at(text, i-4)
-			if isNew && strings.EqualFold(tail(before, 3), "www") && startsWithHost(after) {
+			if isNew && strings.EqualFold(tail(before, 3), "www") && startsWithDomain(after) {
 				// One w counts as the scheme's, so that the search moves on.
 				return opening{i - 3, i - 2, "//" + text[i-3:i-2]}, true
 			}
@@ -90,12 +91,20 @@ var hostChars = func() *charset {
 	return set
 }()
 
-// startsWithHost tells a host from the other things that follow // or www., such as code in a comment.
+const longestHost = 256
+
+// startsWithDomain counts a name that is too long as one, since browsers drop invisible padding.
+func startsWithDomain(text string) bool {
+	n := hostChars.span(head(text, longestHost))
+	return n == longestHost || labels(text[:n]) > 1
+}
+
+// startsWithHost tells a host from the other things that follow //, such as code in a comment.
 func startsWithHost(text string) bool {
-	const longestHost, shortestNumericAddress = 256, 8
+	const shortestNumericAddress = 8
 	n := hostChars.span(head(text, longestHost))
 	host := strings.TrimRight(cutAtPunctuation(text[:n]), "._-")
-	if _, err := netip.ParseAddr(host); err == nil || n == longestHost {
+	if _, err := netip.ParseAddr(host); err == nil {
 		return true
 	}
 	dot := strings.LastIndexByte(host, '.')
@@ -103,10 +112,10 @@ func startsWithHost(text string) bool {
 		return len(host) >= shortestNumericAddress && digit.span(host) == len(host) && slash.at(text, n)
 	}
 	topLevel := host[dot+1:]
-	isCall := strings.HasPrefix(text[n:], "(")
+	isCode := codeSigns.at(text, n) || containsAny(head(text[n:], 3), " =", ":=", "+=", "-=")
 	isName := len(topLevel) >= 2 && !digit.at(topLevel, 0) && !strings.Contains(topLevel, "_")
 	isOneCase := topLevel == strings.ToLower(topLevel) || topLevel == strings.ToUpper(topLevel)
-	return isName && (slash.at(text, n) || isOneCase && !isCall)
+	return isName && (slash.at(text, n) || isOneCase && !isCode)
 }
 
 // cutAtPunctuation ends text at the first sign or space that is not ASCII.

@@ -91,6 +91,9 @@ type namedFormat struct {
 }
 
 func (f *namedFormat) isName(name string) bool {
+	if !strings.EqualFold(tail(name, len(f.noun)), f.noun) {
+		return false
+	}
 	letters := strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' || r == '.' || r == ' ' {
 			return -1

@@ -27,7 +27,11 @@ type anchored struct {
 	format *format
 }
 
-func hash3(window uint32) uint16 { return uint16((window << 8) * 0x9E3779B1 >> 16) }
+// hash3 hashes the first three of four bytes, which the compiler loads in one step.
+func hash3(four string) uint16 {
+	word := uint32(four[0]) | uint32(four[1])<<8 | uint32(four[2])<<16 | uint32(four[3])<<24
+	return uint16(word * 0x3779B100 >> 16)
+}
 
 var secretIndex = sync.OnceValue(func() *anchorIndex {
 	index := &anchorIndex{buckets: make([][]anchored, 1), named: namedFormats()}
@@ -48,8 +52,8 @@ func (x *anchorIndex) add(a anchored) {
 	if len(a.anchor) > 2 {
 		thirds = a.anchor[2:3]
 	}
-	for _, third := range []byte(thirds) {
-		bucket := &x.bucketOf[hash3(uint32(a.anchor[0])<<16|uint32(a.anchor[1])<<8|uint32(third))]
+	for _, third := range thirds {
+		bucket := &x.bucketOf[hash3(a.anchor[:2]+string(third)+" ")]
 		if *bucket == 0 {
 			*bucket = uint8(len(x.buckets))
 			x.buckets = append(x.buckets, nil)
@@ -60,13 +64,22 @@ func (x *anchorIndex) add(a anchored) {
 
 // find names the kind of the first credential in text, or gives "".
 func (x *anchorIndex) find(text string) string {
-	var window uint32
-	for i := range len(text) {
-		window = window<<8 | uint32(text[i])
-		if bucket := x.bucketOf[hash3(window)]; bucket != 0 && i >= 2 {
-			if what := confirm(x.buckets[bucket], text, i-2); what != "" {
+	// An anchor is never the last thing in a credential, so the last three bytes need no look.
+	for i := 0; i < len(text)-3; i++ {
+		if bucket := x.bucketOf[hash3(text[i:i+4])]; bucket != 0 {
+			if what := confirm(x.buckets[bucket], text, i); what != "" {
 				return what
 			}
+		}
+	}
+	return ""
+}
+
+// findNamed is find for a member whose name makes its value a credential.
+func (x *anchorIndex) findNamed(key, text string) string {
+	for i := range x.named {
+		if f := &x.named[i]; len(text) >= f.value[0].min && f.isName(key) && f.value.starts(text) {
+			return f.what
 		}
 	}
 	return ""
@@ -84,10 +97,8 @@ func confirm(candidates []anchored, text string, at int) string {
 func scanSecrets(key, text string) string {
 	index := secretIndex()
 	what := index.find(text)
-	for i := 0; what == "" && key != "" && i < len(index.named); i++ {
-		if named := &index.named[i]; named.value.starts(text) && named.isName(key) {
-			what = named.what
-		}
+	if what == "" {
+		what = index.findNamed(key, text)
 	}
 	if what == "" {
 		return ""

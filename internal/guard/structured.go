@@ -7,7 +7,7 @@ import "strings"
 var azureChars = setOf(alnumChars + "_~.-")
 
 func isAzureSecret(before, _, after string) bool {
-	return azureChars.spanBack(tail(before, 4)) == 3 && shape{{azureChars, 31, 35}}.starts(after)
+	return azureChars.spanBack(tail(before, 3)) == 3 && shape{{azureChars, 31, 35}}.starts(after)
 }
 
 var period = setOf(".")

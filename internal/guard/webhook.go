@@ -101,8 +101,6 @@ func (w *webhook) request(ctx context.Context, subject Subject) (*http.Request, 
 		return nil, errors.New("the url is not valid")
 	}
 	request.Header.Set("Content-Type", "application/json")
-	// This sends nothing, but lets net/http ask again when the server has just closed an idle connection.
-	request.Header["Idempotency-Key"] = nil
 	for _, header := range w.headers {
 		request.Header.Set(header.Key, os.Expand(header.Text, func(name string) string {
 			if name == "$" {
