@@ -1,0 +1,212 @@
+package authority
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/internal/rawjson"
+)
+
+// MaxPending is how many approvals may wait in one run.
+const MaxPending = 1000
+
+// Approval is one call that waits for the host, or did.
+type Approval struct {
+	ID    string `json:"id"`
+	Grant string `json:"grant"`
+	Tool  string `json:"tool"`
+	// Args are as they would be run, less redacted values.
+	Args   rawjson.Value `json:"args"`
+	Reason string        `json:"reason"`
+	Label  Label         `json:"label"`
+	Asked  int64         `json:"asked"`
+	// Call is the digest of the grant, tool and arguments. Targets is that of the tool and targets.
+	Call    string `json:"call"`
+	Targets string `json:"targets"`
+	// Answer is Allow or Deny, once the host has given it.
+	Answer Decision `json:"answer,omitzero"`
+}
+
+// PendingApproval is an approval as the host sees it.
+type PendingApproval struct {
+	ID     string `json:"id"`
+	Run    string `json:"run"`
+	Tenant string `json:"tenant"`
+	Grant  string `json:"grant"`
+	Agent  string `json:"agent"`
+	// Path has the agents from the root down to the one that asks.
+	Path    []string      `json:"path"`
+	Tool    string        `json:"tool"`
+	Args    rawjson.Value `json:"args"`
+	Reason  string        `json:"reason"`
+	Label   LabelView     `json:"label"`
+	AskedAt time.Time     `json:"asked_at"`
+}
+
+// need is why a call needs approval.
+type need struct {
+	reason string
+	line   int
+}
+
+func (r *Run) needsApproval(g *grant, p *Proposal, waivable *Refusal) *need {
+	tool := p.permit.Tool
+	switch {
+	case waivable != nil:
+		return &need{"the policy does not allow it: " + waivable.Message, waivable.Line}
+	case p.permit.Ask:
+		return &need{"the policy asks about every call of it", tool.Line}
+	case p.traits.IfTainted == policy.Allow || (!g.Label.Tainted() && !p.handles.taintsTarget):
+		return nil
+	case p.traits.IfTainted != policy.KnownTargets:
+		return &need{"untrusted text is behind it", tool.Line}
+	}
+	if unknown := r.unknownTarget(p); unknown != "" {
+		return &need{"untrusted text is behind it, and " + unknown, tool.Line}
+	}
+	return nil
+}
+
+// useApproval lets a call through on an approval that the host gave, or refuses it.
+// A refusal of ApprovalRequired is to be turned into an ask.
+func (r *Run) useApproval(g *grant, p *Proposal, label *Label, need *need, event *Event) *Refusal {
+	if need == nil && r.tally.Asked == 0 {
+		return nil
+	}
+	// A call that goes ahead uses up its approval even if it no longer needs one.
+	same := r.sameApproval(r.callDigest(g, p))
+	if need != nil && (same == nil || same.Answer != Allow) {
+		if refusal := r.unapproved(g, p, label, same); refusal != nil {
+			return refusal
+		}
+	}
+	if same != nil {
+		event.rare().Approval = same.ID
+	}
+	return nil
+}
+
+func (r *Run) unapproved(g *grant, p *Proposal, label *Label, pending *Approval) *Refusal {
+	targets := r.targetsDigest(p)
+	if labels := r.remembered.get(g.ID + targets); labels != nil && slices.ContainsFunc(*labels, label.addsNothingTo) {
+		return nil
+	}
+	if messages := r.rejected.peek(targets); messages != nil && *messages == r.tally.Messages {
+		return refuse(ApprovalRejected, "the host rejected a call of %s with these targets; do not ask again unless the user says so", p.name)
+	}
+	if pending == nil && len(r.waiters()) >= MaxPending {
+		return refuse(BudgetExhausted, "this call needs approval, but the run is at its limit of %d pending approvals", MaxPending)
+	}
+	return &Refusal{Code: ApprovalRequired}
+}
+
+// addsNothingTo reports whether l has no taint or class that an approved call's label lacked.
+func (l *Label) addsNothingTo(approved Label) bool {
+	return (!l.Tainted() || approved.Tainted()) && l.Classes.Outside(approved.Classes) == ""
+}
+
+// ask answers a call that must wait for the host. Asked again with nothing new, it records nothing.
+func (r *Run) ask(g *grant, p *Proposal, label *Label, need *need, event *Event, now int64) *Step {
+	reason := p.name + " needs approval, because " + need.reason
+	// The sources are for the host: a model may not have read the handles that they came with.
+	message := reason + ". Make the same call again once the host has approved it. " + g.issuer()
+	if label.Tainted() {
+		reason += " (untrusted sources: " + listing(label.Sources) + ")"
+	}
+	approval := &Approval{
+		ID: r.nextID(approvalID), Grant: g.ID, Tool: p.name, Reason: reason, Label: *label, Asked: now,
+		Call: r.callDigest(g, p), Targets: r.targetsDigest(p),
+	}
+	step := &Step{Answer: Answer{Decision: Ask, Code: ApprovalRequired, Message: message}}
+	same := r.sameApproval(approval.Call)
+	if same != nil {
+		approval.ID, approval.Asked = same.ID, same.Asked
+	}
+	if step.Answer.Approval = approval.ID; same == nil || !same.Label.covers(label) {
+		// Redaction cannot make valid JSON invalid, only longer. Then the host sees no arguments.
+		approval.Args, _ = rawjson.Parse([]byte(redact(p.args, p.permit.Tool.Redact)))
+		if !approval.Args.Exists() {
+			approval.Args = rawjson.Quote("[too large to show]")
+		}
+		event.Decision, event.Code, event.Message, event.Line, event.Light = Ask, ApprovalRequired, reason, need.line, false
+		event.rare().Asks, step.Event = approval, event
+	}
+	return step
+}
+
+func (r *Run) sameApproval(callDigest string) *Approval {
+	if id := r.asked.peek(callDigest); id != nil {
+		return r.approvals.peek(*id)
+	}
+	return nil
+}
+
+func (r *Run) callDigest(g *grant, p *Proposal) string {
+	return digestOf(r.origin.Salt, g.ID, p.name, string(p.args.AppendCanonical(nil)))
+}
+
+func (r *Run) targetsDigest(p *Proposal) string {
+	var targets []string
+	for member := range p.args.Items() {
+		if free := p.env.Free.Step(member); !member.IsBlank() && !free.Covered() {
+			text := member.Rewrite(nil, free, func(_ rawjson.Value, free *rawjson.Paths) (string, bool) { return "", free.Covered() })
+			value, _ := rawjson.Parse(text) // It is a part of what was parsed.
+			targets = append(targets, digestOf(member.Key(), string(value.AppendCanonical(nil))))
+		}
+	}
+	slices.Sort(targets)
+	return digestOf(append(targets, r.origin.Salt, p.name)...)
+}
+
+// ApprovalAnswer is the host's answer to an approval.
+type ApprovalAnswer struct {
+	Approve bool
+	By      string
+	// Remember lets the grant call the tool with the same targets again.
+	Remember bool
+}
+
+// AnswerApproval records the host's answer. The event's decision is that answer.
+func (r *Run) AnswerApproval(id string, answer ApprovalAnswer) (*Step, error) {
+	approval := r.approvals.peek(id)
+	switch {
+	case approval == nil:
+		return nil, fmt.Errorf("%w: there is no approval %q", ErrNotFound, brief(id))
+	case approval.Answer != "":
+		return nil, fmt.Errorf("%w: approval %s was answered already, or its call has gone ahead", ErrConflict, id)
+	}
+	if err := checkName("by", answer.By); err != nil {
+		return nil, err
+	}
+	step := allow(&Event{Type: EventApproval, Grant: approval.Grant, Tool: approval.Tool, Rare: &Rare{
+		Approval: id, By: cmp.Or(answer.By, "host"), Remember: answer.Approve && answer.Remember,
+	}})
+	if !answer.Approve {
+		step.Event.Decision, step.Event.Code = Deny, ApprovalRejected
+	}
+	step.Show = approval.Grant
+	return step, nil
+}
+
+// Pending lists the approvals that wait for the host, oldest first, less those of expired grants.
+func (r *Run) Pending(now int64) (pending []PendingApproval) {
+	for _, waiter := range r.waiters() {
+		g := r.grants.get(waiter.Grant)
+		if r.gone(g, now) != nil {
+			continue
+		}
+		approval := r.approvals.peek(waiter.Approval)
+		path := make([]string, g.depth+1)
+		for level := g; level != nil; level = level.parent {
+			path[level.depth] = level.Agent
+		}
+		pending = append(pending, PendingApproval{
+			ID: approval.ID, Run: r.stream, Tenant: r.origin.Tenant, Grant: g.ID, Agent: g.Agent, Path: path,
+			Tool: approval.Tool, Args: approval.Args, Reason: approval.Reason, Label: approval.Label.view(), AskedAt: timeOf(approval.Asked),
+		})
+	}
+	return pending
+}

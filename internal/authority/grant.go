@@ -1,0 +1,202 @@
+package authority
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/shopspring/decimal"
+
+	"github.com/vicar/vicar/internal/policy"
+)
+
+// Shape is how a child stands to its parent.
+type Shape string
+
+// The shapes.
+const (
+	Root    Shape = "root"
+	Tool    Shape = "tool"
+	Worker  Shape = "worker"
+	Handoff Shape = "handoff"
+)
+
+// Status is where a grant stands in its life.
+type Status string
+
+// The statuses.
+const (
+	Active    Status = "active"
+	HandedOff Status = "handed_off"
+	Finished  Status = "finished"
+	Revoked   Status = "revoked"
+	Expired   Status = "expired"
+)
+
+// never is the expiry of a grant that ends only with an ancestor.
+const never = math.MaxInt64
+
+// Terms are how a grant was derived from its parent. They never change.
+type Terms struct {
+	Parent string `json:"parent,omitzero"`
+	Agent  string `json:"agent"`
+	Shape  Shape  `json:"shape"`
+	// Allow, Classes and Budget are the request's narrowing, as it was written.
+	Allow   jsontext.Value `json:"allow,omitzero"`
+	Classes *[]string      `json:"classes,omitzero"`
+	Budget  jsontext.Value `json:"budget,omitzero"`
+	ByHost  bool           `json:"by_host,omitzero"`
+	Fresh   bool           `json:"fresh,omitzero"`
+
+	// scope and caps are compiled from the above.
+	scope *Scope
+	caps  policy.Budget
+}
+
+// grant is one agent's authority in a run, and what it has done with it.
+type grant struct {
+	ID     string `json:"id"`
+	*Terms `json:"terms"`
+	parent *grant
+	depth  int64
+
+	// Only the fields above may be read without the run's lock.
+
+	Issued int64 `json:"issued"`
+	// Expires is its own expiry. An ancestor's may come first.
+	Expires int64 `json:"expires"`
+	// Ended is Finished or Revoked if that was done to this very grant. It ends all below too.
+	Ended Status `json:"ended,omitzero"`
+	// Receiver is the child that it handed off to.
+	Receiver string `json:"receiver,omitzero"`
+	// Open has the children that have neither ended nor been seen to expire.
+	Open    map[string]bool            `json:"open,omitzero"`
+	Used    [policy.Counters]int64     `json:"used"`
+	Spent   map[string]decimal.Decimal `json:"spent,omitzero"`
+	Label   Label                      `json:"label"`
+	touched bool
+}
+
+// bind joins a grant to its parent, and compiles its terms if they came from the store.
+func (r *Run) bind(g *grant) {
+	if g.Parent != "" {
+		g.parent = r.grants.get(g.Parent)
+		g.depth = g.parent.depth + 1
+	}
+	if g.scope == nil {
+		offer, err := r.book.compile(g.parent, g.Terms)
+		if err != nil || offer.entry == nil {
+			panic(fmt.Errorf("the terms of grant %s no longer compile: %w", g.ID, err))
+		}
+		offer.settle(g.Terms)
+	}
+}
+
+// status gives how a grant has ended, if it has, from the nearest level that has.
+func (r *Run) status(g *grant, now int64) Status {
+	expired := false
+	for level := g; level != nil; level = level.parent {
+		if level.Ended != "" {
+			return level.Ended
+		}
+		expired = expired || now >= level.Expires
+	}
+	switch {
+	case expired:
+		return Expired
+	case g.Receiver != "" && now < r.grants.get(g.Receiver).Expires:
+		return HandedOff
+	}
+	return Active
+}
+
+// closed refuses any request of a grant that is not active.
+func (r *Run) closed(g *grant, now int64) *Refusal {
+	switch status := r.status(g, now); {
+	case status == Active:
+		return nil
+	case g.revoked():
+		return refuse(WorkflowCancelled, "the grant of %s was revoked, so it must stop", g.Agent)
+	case status == Finished:
+		return refuse(GrantClosed, "the grant of %s is finished", g.Agent)
+	case status == HandedOff:
+		return refuse(GrantClosed, "%s has handed the conversation off, and can do nothing while the receiver is open", g.Agent)
+	}
+	return g.expiredRefusal()
+}
+
+// gone is closed, except that a grant that has handed off is still there for the host.
+func (r *Run) gone(g *grant, now int64) *Refusal {
+	if r.status(g, now) == HandedOff {
+		return nil
+	}
+	return r.closed(g, now)
+}
+
+// Cancelled says why a grant's calls under way must be stopped, or gives nil if they may go on.
+func (r *Run) Cancelled(id string, now int64) *Refusal {
+	switch g := r.grants.get(id); {
+	case g.revoked():
+		return r.closed(g, now)
+	case now >= g.expiry():
+		return g.expiredRefusal()
+	}
+	return nil
+}
+
+func (g *grant) expiredRefusal() *Refusal {
+	return refuse(GrantExpired, "the grant of %s expired at %s", g.Agent, timeOf(g.expiry()).Format(time.RFC3339))
+}
+
+func (g *grant) ended() bool {
+	return g != nil && (g.Ended != "" || g.parent.ended())
+}
+
+func (g *grant) revoked() bool {
+	return g != nil && (g.Ended == Revoked || g.parent.revoked())
+}
+
+func (g *grant) expiry() int64 {
+	if g == nil {
+		return never
+	}
+	return min(g.Expires, g.parent.expiry())
+}
+
+// within reports whether g is the named grant or lies below it.
+func (g *grant) within(id string) bool {
+	return g != nil && (g.ID == id || g.parent.within(id))
+}
+
+// speaker gives the top of g's unbroken chain of handoffs, whose result g's result is.
+func (g *grant) speaker() *grant {
+	for g.Shape == Handoff {
+		g = g.parent
+	}
+	return g
+}
+
+// opaque reports whether g keeps its label and its text from its parent.
+func (g *grant) opaque() bool {
+	return g.scope.Entry.Returns.Opaque && (g.Shape == Tool || g.Shape == Worker)
+}
+
+func (g *grant) issuedBy() string {
+	if g.parent == nil {
+		return "host"
+	}
+	return g.parent.Agent
+}
+
+func (g *grant) issuer() string {
+	if g.parent == nil {
+		return "The host issued this grant."
+	}
+	return "This grant was issued by " + g.parent.Agent + "."
+}
+
+func timeOf(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
+
+// after adds a lifetime to a time, stopping short of never.
+func after(now int64, ttl time.Duration) int64 { return now + min(int64(ttl), never-1-now) }

@@ -1,0 +1,222 @@
+package authority
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/shopspring/decimal"
+
+	"github.com/vicar/vicar/internal/guard"
+	"github.com/vicar/vicar/internal/limit"
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/internal/rawjson"
+)
+
+// CallRequest asks to call a tool.
+type CallRequest struct {
+	Tool string `json:"tool"`
+	// Args is a JSON object, or a JSON string that holds one. It has not been parsed yet.
+	Args jsontext.Value `json:"args,omitzero"`
+	// Key names the step, so that a write that is sent again is not run again.
+	Key string `json:"key,omitzero"`
+}
+
+// Proposal is an examined CallRequest.
+type Proposal struct {
+	grant  string
+	name   string
+	permit *Permit // nil if there is no such tool
+	traits *policy.Traits
+	env    limit.Env
+	facts  *facts
+	size   int
+
+	// args are the arguments as they would be run, and relative as they were before `base`.
+	args, relative rawjson.Value
+	handles        expansion
+	amounts        map[string]decimal.Decimal
+	// loose are the arguments that nothing bounds. It is set only where that can matter.
+	loose   []rawjson.Value
+	key     string
+	content *Content
+
+	// The refusals that are known before the lock, in their order. The run's own come between them.
+	unlisted, malformed, tenant, unpinned, outOfBounds, unfit, unreadable, tripped *Refusal
+}
+
+// Call examines a call. Its error is for a request that is not understood, or a look-up that failed.
+func (s *Standing) Call(request *CallRequest, world World) (*Proposal, error) {
+	if request.Tool == "" {
+		return nil, fmt.Errorf("%w: the request names no tool", ErrInvalid)
+	}
+	if err := checkName("the key", request.Key); err != nil {
+		return nil, err
+	}
+	g := s.grant
+	p := &Proposal{grant: g.ID, name: request.Tool, permit: g.scope.Permit(request.Tool), facts: s.facts, size: len(request.Args)}
+	if p.permit == nil || p.permit.WithheldBy != nil {
+		p.unlisted = refuse(ChildToolDenied, "%s may not call %q; it may call: %s", g.Agent, brief(p.name), listing(g.scope.Tools()))
+		if p.permit == nil {
+			return p, nil
+		}
+		p.unlisted.Line = p.permit.WithheldBy.Entry.Line
+	}
+	tool := p.permit.Tool
+	p.traits = &tool.Traits
+	if p.unlisted != nil && !g.scope.OtherwiseAsk {
+		// The journal still shows what was tried.
+		p.args, _ = parseArguments(request.Args)
+		return p, nil
+	}
+	if err := s.shape(p, request.Args, world); err != nil || p.malformed != nil {
+		return p, err
+	}
+	p.env = limit.Env{Facts: s.facts.byName, Free: tool.Free, Pinned: tool.Pinned}
+	world.Files(s.book, &p.env)
+	for s.match(p) {
+	}
+	p.tenant = first(p.tenant, s.otherTenant(p.args, tool))
+	p.unfit = first(p.unfit, p.price(), s.checkMemoryCall(p))
+	p.unreadable = unreadable(g.scope, g.Agent, p.traits.Class)
+	if request.Key != "" && p.traits.Effect == policy.Write {
+		p.key = digestOf(s.origin.Salt, g.ID, request.Key, p.name, string(p.args.AppendCanonical(nil)))
+	}
+	if first(p.malformed, p.tenant, p.unpinned, p.unfit, p.unreadable) == nil && (p.outOfBounds == nil || g.scope.OtherwiseAsk) {
+		p.tripped = s.screen(g.scope, guard.Subject{Boundary: guard.Call, Agent: g.Agent, Tool: p.name, Value: p.args}, world)
+	}
+	return p, nil
+}
+
+// shape turns the arguments that were sent into those that would be run.
+func (s *Standing) shape(p *Proposal, raw []byte, world World) error {
+	tool := p.permit.Tool
+	args, err := parseArguments(raw)
+	if err == nil && hasCaseVariants(args, tool.Pinned) {
+		err = errCaseVariant
+	}
+	if err == nil {
+		if p.handles, err = s.expand(args, tool.Free, world); err != nil && !errors.Is(err, ErrTooLarge) {
+			return err
+		}
+	}
+	if err == nil {
+		p.relative, p.unpinned, err = s.pin(p.handles.value, tool)
+	}
+	if err == nil {
+		p.args, p.unfit, err = s.rebase(p.relative, tool)
+	}
+	if err != nil {
+		p.args, p.malformed = rawjson.Value{}, malformed(p.name, err)
+	} else if p.unpinned != nil && p.unpinned.Code == CrossTenant {
+		p.tenant = p.unpinned
+	}
+	return nil
+}
+
+func malformed(tool string, cause error) *Refusal {
+	return refuse(ArgumentsMalformed, "the arguments of %s cannot be used (%v); send one JSON object", tool, cause)
+}
+
+// match holds the arguments against the tool's cases and the rule of every level. If a
+// rule holds only without some blanks, match drops them and reports that it must run again.
+func (s *Standing) match(p *Proposal) (again bool) {
+	tool := p.permit.Tool
+	p.traits = &tool.Traits
+	for i := range tool.Cases {
+		p.env.Writes = tool.Cases[i].Effect == policy.Write
+		if match := tool.Cases[i].When.Check(p.args, &p.env); match.Holds() {
+			if p.traits = &tool.Cases[i].Traits; match.Drop != nil {
+				return p.drop(match.Drop)
+			}
+			break
+		}
+	}
+	p.env.Writes = p.traits.Effect == policy.Write
+	trusted := make([]limit.Match, 0, 4)
+	for _, level := range p.permit.Levels {
+		match := level.Rule.Check(p.args, &p.env)
+		switch {
+		case !match.Holds():
+			p.outOfBounds = s.outOfBounds(p.name, level, &match)
+			return false
+		case match.Drop != nil:
+			return p.drop(match.Drop)
+		case level.Trusted:
+			trusted = append(trusted, match)
+		}
+	}
+	if p.traits.IfTainted == policy.KnownTargets || len(tool.Vouches) > 0 {
+		p.findLoose(trusted)
+	}
+	return false
+}
+
+func (p *Proposal) drop(blanks []string) (dropped bool) {
+	args, err := without(p.args, blanks...)
+	if err != nil {
+		p.malformed = malformed(p.name, err)
+		return false
+	}
+	p.args = args
+	return true
+}
+
+func (p *Proposal) findLoose(trusted []limit.Match) {
+	for member := range p.args.Items() {
+		bounded := member.IsBlank() || slices.Contains(p.env.Pinned, member.Key())
+		for i := 0; i < len(trusted) && !bounded; i++ {
+			bounded = trusted[i].Bounds(member, &p.env)
+		}
+		if !bounded {
+			p.loose = append(p.loose, member)
+		}
+	}
+}
+
+func (s *Standing) outOfBounds(tool string, level Level, match *limit.Match) *Refusal {
+	refusal := &Refusal{Code: ResourceNotAuthorized, Line: level.Line}
+	// An agent's rule is that agent's words, and a fresh grant has not inherited their label.
+	for g := s.grant; g != nil && !level.Trusted; g = g.parent {
+		if g.Fresh {
+			refusal.Message = "the arguments of " + tool + " do not meet a limit that an agent above set when it delegated"
+			return refusal
+		}
+	}
+	refusal.Message = fmt.Sprintf("in this call of %s, %s; allowed is %s", tool, match.Cause(), match.Allowed())
+	return refusal
+}
+
+// price works out what the call would spend.
+func (p *Proposal) price() *Refusal {
+	for _, spend := range p.permit.Tool.Spends {
+		amount, ok := spend.Constant, true
+		if spend.Argument != "" {
+			given := p.args.Get(spend.Argument)
+			if ok = given.Kind() == rawjson.Number; ok {
+				amount, ok = policy.ParseAmount(given.Raw())
+			}
+		}
+		if !ok {
+			return refuse(ResourceNotAuthorized, "argument %q is charged to the %s budget, so it must be a number, 0 or more, of at most %d digits",
+				spend.Argument, spend.Budget, policy.MaxAmountDigits)
+		}
+		if p.amounts == nil {
+			p.amounts = map[string]decimal.Decimal{}
+		}
+		p.amounts[spend.Budget] = amount
+	}
+	return nil
+}
+
+// Builtin reports whether vicar itself runs the tool, on the run's shared memory.
+func (p *Proposal) Builtin() bool { return p.permit != nil && p.permit.Tool.Builtin }
+
+// Light reports whether the call's event may turn out to be a light one.
+func (p *Proposal) Light() bool {
+	return p.permit != nil && p.traits.Effect == policy.Lookup && p.amounts == nil && !p.Builtin()
+}
+
+// Effect gives the call's effect, after its tool's cases. The tool must exist.
+func (p *Proposal) Effect() policy.Effect { return p.traits.Effect }

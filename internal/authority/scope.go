@@ -1,0 +1,225 @@
+package authority
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/vicar/vicar/internal/guard"
+	"github.com/vicar/vicar/internal/limit"
+	"github.com/vicar/vicar/internal/policy"
+)
+
+// Scopes with no narrowing are shared between grants, up to this many below one root.
+const maxSharedScopes = 4096
+
+// Scope is the authority at the end of one delegation path: the intersection of
+// every level on it. It never changes, and remembers what it has worked out.
+type Scope struct {
+	Entry  *policy.Agent
+	Parent *Scope
+	// Classes are those that it may read.
+	Classes policy.Classes
+	// Guardrails are its own and all that it inherits.
+	Guardrails []*guard.Guardrail
+	// OtherwiseAsk says that the host may approve what the policy does not allow.
+	OtherwiseAsk bool
+
+	policy    *policy.Policy
+	narrowing narrowing
+	// narrowed says that a request listed the tools, here or above.
+	narrowed bool
+	// guarded has the boundaries at which some guardrail stands.
+	guarded guard.Boundary
+
+	permits  sync.Map // by tool name
+	children sync.Map // by agent entry
+	shared   *atomic.Int32
+	tools    atomic.Pointer[[]string]
+}
+
+// narrowing is what a request takes away. A nil field takes nothing.
+type narrowing struct {
+	tools   map[string]*limit.Rule
+	classes *policy.Classes
+	byHost  bool
+}
+
+// Permit is all that a scope says about one tool.
+type Permit struct {
+	Tool *policy.Tool
+	// WithheldBy is the level that does not allow the tool or pass it on. It is nil if the tool may be called.
+	WithheldBy *Scope
+	// Levels are the rules that a call must meet, from the root down, with repeats dropped.
+	Levels []Level
+	// Ask says that every call needs approval.
+	Ask bool
+}
+
+// Level is one rule on a delegation path.
+type Level struct {
+	Rule *limit.Rule
+	// Agent is the entry at whose level the rule stands.
+	Agent string
+	// Line is 0 for a rule from a request.
+	Line int
+	// Trusted says that the policy or the host wrote the rule, and not a delegating agent.
+	Trusted bool
+}
+
+// RootScope is the authority of an agent that starts a run.
+func RootScope(p *policy.Policy, entry *policy.Agent) *Scope {
+	top := &Scope{policy: p, Classes: p.Classes, OtherwiseAsk: true, shared: new(atomic.Int32)}
+	return top.derive(entry, narrowing{})
+}
+
+// Child is the authority of an agent that s delegates to. It does not check that s may do so.
+func (s *Scope) Child(entry *policy.Agent) *Scope {
+	if child, known := s.children.Load(entry); known {
+		return child.(*Scope)
+	}
+	child := s.derive(entry, narrowing{})
+	if s.shared.Load() < maxSharedScopes {
+		s.shared.Add(1)
+		s.children.Store(entry, child)
+	}
+	return child
+}
+
+func (s *Scope) derive(entry *policy.Agent, n narrowing) *Scope {
+	child := &Scope{
+		Entry: entry, Classes: s.Classes.Intersect(entry.Classes), Guardrails: s.Guardrails,
+		OtherwiseAsk: s.OtherwiseAsk && entry.OtherwiseAsk,
+		policy:       s.policy, narrowed: s.narrowed, guarded: s.guarded, shared: s.shared,
+	}
+	if s.Entry != nil {
+		child.Parent = s
+	}
+	for _, guardrail := range entry.Guardrails {
+		if !slices.Contains(child.Guardrails, guardrail) {
+			child.Guardrails = append(slices.Clip(child.Guardrails), guardrail)
+			child.guarded |= guardrail.At
+		}
+	}
+	return child.narrow(n)
+}
+
+// narrow gives the same level with a request's narrowing added.
+func (s *Scope) narrow(n narrowing) *Scope {
+	if n.tools == nil && n.classes == nil {
+		return s
+	}
+	narrowed := &Scope{
+		Entry: s.Entry, Parent: s.Parent, Classes: s.Classes, Guardrails: s.Guardrails,
+		OtherwiseAsk: s.OtherwiseAsk && n.tools == nil,
+		policy:       s.policy, narrowing: n, narrowed: s.narrowed || n.tools != nil, guarded: s.guarded,
+		shared: new(atomic.Int32),
+	}
+	if n.classes != nil {
+		narrowed.Classes = s.Classes.Intersect(*n.classes)
+	}
+	return narrowed
+}
+
+// Permit gives what the scope says about a tool, or nil if there is none of that name.
+func (s *Scope) Permit(name string) *Permit {
+	tool := s.policy.Tool(name)
+	if tool == nil {
+		return nil
+	}
+	// All names that fit one pattern share a permit, unless a request singled one out.
+	if tool.IsPattern && !s.singlesOut(name) {
+		name = tool.Name
+	}
+	if permit, known := s.permits.Load(name); known {
+		return permit.(*Permit)
+	}
+	permit := &Permit{Tool: tool}
+	permit.WithheldBy = s.walk(name, tool, false, permit.addLevel)
+	slices.Reverse(permit.Levels)
+	for level := s; level != nil; level = level.Parent {
+		permit.Ask = permit.Ask || slices.Contains(level.Entry.Ask, tool)
+	}
+	s.permits.Store(name, permit)
+	return permit
+}
+
+func (p *Permit) addLevel(level Level) {
+	if level.Rule == nil {
+		return
+	}
+	at := slices.IndexFunc(p.Levels, func(other Level) bool { return other.Rule.Same(level.Rule) })
+	if at < 0 {
+		p.Levels = append(p.Levels, level)
+	} else if level.Trusted {
+		p.Levels[at] = level
+	}
+}
+
+// walk visits a tool's rules from s up to the root, and gives the first level
+// that withholds it. With passing, s too is asked what it passes on.
+func (s *Scope) walk(name string, tool *policy.Tool, passing bool, visit func(Level)) *Scope {
+	for level := s; level != nil; level, passing = level.Parent, true {
+		entry := level.Entry
+		if listed := level.narrowing.tools; listed != nil {
+			rule, ok := listed[name]
+			if !ok {
+				rule, ok = listed[tool.Name]
+			}
+			if !ok {
+				return level
+			}
+			visit(Level{Rule: rule, Agent: entry.Name, Trusted: level.narrowing.byHost})
+		}
+		if passing && entry.PassOnAll {
+			continue
+		}
+		permit, ok := entry.PassOn[tool]
+		if !passing || !ok {
+			permit, ok = entry.Allow[tool]
+		}
+		if !ok {
+			return level
+		}
+		visit(Level{Rule: permit.Rule, Agent: entry.Name, Line: permit.Line, Trusted: true})
+	}
+	return nil
+}
+
+func (s *Scope) reaches(name string, passing bool) bool {
+	tool := s.policy.Tool(name)
+	return tool != nil && s.walk(name, tool, passing, func(Level) {}) == nil
+}
+
+// PassesOn reports whether a descendant of s could be allowed the tool.
+func (s *Scope) PassesOn(name string) bool { return s.reaches(name, true) }
+
+func (s *Scope) singlesOut(name string) bool {
+	for level := s; level != nil && level.narrowed; level = level.Parent {
+		if _, listed := level.narrowing.tools[name]; listed {
+			return true
+		}
+	}
+	return false
+}
+
+// Tools gives the names and patterns of the tools that it may call, sorted. The caller must not change them.
+func (s *Scope) Tools() []string {
+	if tools := s.tools.Load(); tools != nil {
+		return *tools
+	}
+	var names []string
+	for level := s; level != nil && level.narrowed; level = level.Parent {
+		names = slices.AppendSeq(names, maps.Keys(level.narrowing.tools))
+	}
+	if !s.narrowed {
+		for tool := range s.Entry.Allow {
+			names = append(names, tool.Name)
+		}
+	}
+	slices.Sort(names)
+	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !s.reaches(name, false) })
+	s.tools.Store(&names)
+	return names
+}

@@ -1,0 +1,192 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/journal"
+)
+
+// batch is one transaction: it locks the streams, applies the events that this
+// process lacks, decides every op in order, and commits once.
+type batch struct {
+	*Engine
+	tx      journal.Tx
+	durable bool
+	streams map[string]*batchStream
+	events  []journal.Event
+	rows    []journal.Row
+	books   []*book
+	// again are the ops that must be decided anew, in another transaction.
+	again []*op
+	// cancels end watched contexts, once the reason is committed.
+	cancels []func()
+}
+
+type batchStream struct {
+	*stream
+	current, appended bool
+}
+
+// commit runs some ops in one transaction, and gives those that must run again.
+func (e *Engine) commit(ops []*op) []*op {
+	ops = slices.DeleteFunc(ops, func(o *op) bool {
+		o.err = context.Cause(o.ctx)
+		return o.err != nil
+	})
+	if len(ops) == 0 {
+		return nil
+	}
+	b := &batch{Engine: e, streams: map[string]*batchStream{}, events: make([]journal.Event, 0, len(ops))}
+	err := b.begin(ops)
+	if err != nil {
+		return b.fail(ops, err)
+	}
+	defer b.tx.Rollback()
+	for i, o := range ops {
+		if err = recovering(func() { b.decide(o) }); err != nil {
+			// The state may be half changed. The other ops start over without this one.
+			b.fail(ops[i:i+1], err)
+			return slices.Delete(ops, i, i+1)
+		}
+	}
+	if err = recovering(b.conclude); err == nil {
+		err = b.tx.Commit(b.events, b.rows)
+	}
+	if err != nil {
+		return b.fail(ops, err)
+	}
+	for _, book := range b.books {
+		book.stored.Store(true)
+	}
+	for _, cancel := range b.cancels {
+		cancel()
+	}
+	return b.again
+}
+
+func (b *batch) begin(ops []*op) (err error) {
+	var names []string
+	for _, o := range ops {
+		b.durable = b.durable || !o.light
+		for _, name := range [...]string{o.run, o.memory} {
+			if name != "" && b.streams[name] == nil {
+				b.streams[name], names = &batchStream{stream: b.cache.findOrAdd(name)}, append(names, name)
+			}
+		}
+	}
+	// One caller's giving up must not fail the others.
+	ctx := context.Background()
+	if len(ops) == 1 {
+		ctx = ops[0].ctx
+	}
+	b.tx, err = b.store.Begin(ctx, names, b.durable)
+	return err
+}
+
+// fail refuses some ops, and forgets all that the batch may have changed.
+func (b *batch) fail(ops []*op, cause error) []*op {
+	for name := range b.streams {
+		b.cache.drop(name)
+	}
+	for _, o := range ops {
+		o.err = fmt.Errorf("%w: %w", ErrUnavailable, cause)
+	}
+	return nil
+}
+
+func recovering(work func()) (err error) {
+	defer func() {
+		switch failure := recover().(type) {
+		case nil:
+		case error:
+			err = failure
+		default:
+			err = fmt.Errorf("%v", failure)
+		}
+	}()
+	work()
+	return nil
+}
+
+// hold gives the batch a stream's state, until release.
+func (b *batch) hold(s *batchStream) {
+	s.mu.Lock()
+	s.tx = b.tx
+}
+
+func (s *batchStream) release() {
+	s.tx = nil
+	s.mu.Unlock()
+}
+
+func (b *batch) decide(o *op) {
+	var run *authority.Run
+	var memory *authority.Memory
+	now := b.now().UnixNano()
+	runStream, memoryStream := b.streams[o.run], b.streams[o.memory]
+	for _, s := range [...]*batchStream{runStream, memoryStream} {
+		if s == nil {
+			continue
+		}
+		b.hold(s)
+		defer s.release()
+		if !s.current {
+			b.catchUp(s.stream)
+			s.current = true
+		}
+		now = s.state.Clock(now)
+	}
+	if runStream != nil {
+		run = runStream.state.(*authority.Run)
+	}
+	if memoryStream != nil {
+		memory = memoryStream.state.(*authority.Memory)
+	}
+	var step *authority.Step
+	if step, o.err = o.decide(run, memory, now); step == nil {
+		return
+	}
+	if !b.durable && (step.Memory != nil || (step.Event != nil && !step.Event.Light)) {
+		o.light, b.again = false, append(b.again, o)
+		return
+	}
+	b.append(runStream, step.Event, now)
+	b.append(memoryStream, step.Memory, now)
+	if o.book != nil && !o.book.stored.Load() && !slices.Contains(b.books, o.book) {
+		b.books, b.rows = append(b.books, o.book), append(b.rows, o.book.row())
+	}
+	if o.answer = step.Answer; step.Show != "" {
+		o.answer.Grant = must(run.View(step.Show, now))
+	}
+}
+
+func (b *batch) append(s *batchStream, event *authority.Event, now int64) {
+	if event != nil {
+		b.events, s.appended = append(b.events, s.append(event, now)), true
+	}
+}
+
+// conclude finds the contexts to cancel and the checkpoints that are due.
+func (b *batch) conclude() {
+	for name, s := range b.streams {
+		if s.head.Seq == 0 {
+			b.cache.drop(name)
+		} else if s.appended || s.shaken {
+			b.concludeStream(s)
+		}
+	}
+}
+
+func (b *batch) concludeStream(s *batchStream) {
+	b.hold(s)
+	defer s.release()
+	if run, isRun := s.state.(*authority.Run); isRun && s.shaken {
+		b.cancels = append(b.cancels, b.watchers.due(run, run.Clock(b.now().UnixNano()))...)
+	}
+	if s.shaken = false; s.appended {
+		b.rows = append(b.rows, s.checkpoint()...)
+	}
+}

@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/limit"
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/journal"
+)
+
+// policyKind is the kind of row that holds a policy, so that a run keeps its own across reloads and restarts.
+const policyKind = "policy"
+
+// book is a policy that some run uses.
+type book struct {
+	*authority.Rulebook
+	file   []limit.File
+	stored atomic.Bool
+}
+
+type storedPolicy struct {
+	File   string `json:"file"`
+	Source []byte `json:"source"`
+}
+
+// SetPolicy makes new runs start under p. Runs that exist keep theirs.
+func (e *Engine) SetPolicy(p *policy.Policy) error {
+	for _, guardrail := range p.Guardrails {
+		if guardrail.IsFunc && e.funcs[guardrail.Name] == nil {
+			return fmt.Errorf("%s:%d: guardrail %s is a Go function, and this program has none of that name", p.File, guardrail.Line, guardrail.Name)
+		}
+	}
+	e.current.Store(e.shelve(p))
+	return nil
+}
+
+// Policy gives the policy that new runs start under, or nil.
+func (e *Engine) Policy() *policy.Policy {
+	if current := e.current.Load(); current != nil {
+		return current.Policy
+	}
+	return nil
+}
+
+func (e *Engine) shelve(p *policy.Policy) *book {
+	b := &book{Rulebook: authority.NewRulebook(p), file: []limit.File{limit.NewFile(limit.LocalDisk{}, p.File)}}
+	shelved, _ := e.books.LoadOrStore(b.ID, b)
+	return shelved.(*book)
+}
+
+// rulebook finds a run's policy, in memory or in the store. Like the stream's rows, it panics if it cannot.
+func (e *Engine) rulebook(s *stream, id string) *authority.Rulebook {
+	if shelved, ok := e.books.Load(id); ok {
+		return shelved.(*book).Rulebook
+	}
+	var stored storedPolicy
+	if err := json.Unmarshal(must(s.lockedReader().Row(policyKind, "", id)), &stored); err != nil {
+		panic(fmt.Errorf("the policy of run %s is missing from the store: %w", s.name, err))
+	}
+	b := e.shelve(must(policy.Parse(stored.File, stored.Source)))
+	if b.ID != id {
+		panic(fmt.Errorf("the stored policy of run %s is not the one that it started under", s.name))
+	}
+	b.stored.Store(true)
+	return b.Rulebook
+}
+
+func (b *book) row() journal.Row {
+	return journal.Row{Kind: policyKind, Key: b.ID, Value: must(json.Marshal(storedPolicy{b.Policy.File, b.Policy.Source}))}
+}

@@ -1,0 +1,123 @@
+// Package engine has the operations that every door calls. Each one finds the
+// grant, examines the request, decides it under the journal's lock, records the
+// decision, and only then answers.
+//
+// A refusal is an Answer, not an error. An error means that there was no
+// decision, and wraps ErrUnknownToken, ErrUnavailable or one of authority's errors.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vicar/vicar/internal/guard"
+	"github.com/vicar/vicar/internal/limit"
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/journal"
+)
+
+var (
+	// ErrUnknownToken is for a token that belongs to no grant.
+	ErrUnknownToken = errors.New("the token is not that of any grant")
+	// ErrUnavailable says that the journal could not be read or written, so nothing may go ahead.
+	ErrUnavailable = errors.New("the journal cannot record")
+)
+
+// Config is what an Engine is made from.
+type Config struct {
+	// Policy is the one that new runs start under. Without it, only existing runs can be served.
+	Policy *policy.Policy
+	// Store stays the caller's to close, after the engine.
+	Store journal.Store
+	// Guardrails are the Go functions that the policy names.
+	Guardrails map[string]guard.Func
+	// Now is time.Now if it is nil.
+	Now func() time.Time
+}
+
+// Engine serves any number of runs from one store, beside any number of other engines. It is safe for concurrent use.
+type Engine struct {
+	store   journal.Store
+	now     func() time.Time
+	checker *guard.Checker
+	funcs   map[string]guard.Func
+	private []limit.File
+
+	current atomic.Pointer[book]
+	books   sync.Map // *book by ID
+
+	queue    queue
+	cache    cache
+	watchers watchers
+	stop     context.CancelFunc
+	stopped  chan struct{}
+}
+
+// Open makes an engine.
+func Open(config Config) (*Engine, error) {
+	e := &Engine{
+		store: config.Store, now: config.Now, checker: guard.NewChecker(config.Guardrails), funcs: config.Guardrails,
+		stopped: make(chan struct{}),
+	}
+	if e.now == nil {
+		e.now = time.Now
+	}
+	if files := e.store.Files(); len(files) > 0 {
+		for _, file := range append([]string{AdminTokenFile(files[0])}, files...) {
+			e.private = append(e.private, limit.NewFile(limit.LocalDisk{}, file))
+		}
+	}
+	if config.Policy != nil {
+		if err := e.SetPolicy(config.Policy); err != nil {
+			return nil, err
+		}
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	e.stop = stop
+	go e.tend(ctx)
+	return e, nil
+}
+
+// AdminTokenFile is where the admin token of a store file is kept.
+func AdminTokenFile(storeFile string) string { return storeFile + ".token" }
+
+// Close answers the requests that wait, refuses later ones, and cancels every watched context.
+func (e *Engine) Close() {
+	e.stop()
+	<-e.stopped
+	e.queue.close()
+	e.watchers.cancelAll(errClosed)
+}
+
+var errClosed = fmt.Errorf("%w: vicar was closed", ErrUnavailable)
+
+// Store gives the engine's store, for queries.
+func (e *Engine) Store() journal.Store { return e.store }
+
+const (
+	// pollEvery bounds how late a context is cancelled by expiry, or by a revocation in another process.
+	pollEvery = 50 * time.Millisecond
+	// A stream leaves memory once it has been idle for a whole period of evictEvery polls.
+	evictEvery = 600
+)
+
+func (e *Engine) tend(ctx context.Context) {
+	defer close(e.stopped)
+	ticker := time.NewTicker(pollEvery)
+	defer ticker.Stop()
+	for polls := 1; ; polls++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			e.poll(ctx)
+			if polls%evictEvery == 0 {
+				e.cache.evictIdle()
+			}
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/vicar/vicar/internal/authority"
+)
+
+const maxBatch = 512
+
+// op is one request that needs the journal's lock.
+type op struct {
+	ctx context.Context
+	// run and memory name the streams that it needs. Either may be empty.
+	run, memory string
+	// light says that it may need no sync to disk. If it turns out to, it is decided again.
+	light bool
+	// book, if set, must be stored with the op's event.
+	book *book
+	// decide may run more than once. It gives no step if the op only reads.
+	decide func(run *authority.Run, memory *authority.Memory, now int64) (*authority.Step, error)
+
+	answer authority.Answer
+	err    error
+	done   bool
+	// wake says that the op is done, or else that its goroutine must lead the next batch.
+	wake chan struct{}
+}
+
+// queue lets one waiting goroutine at a time commit for all of them. A caller that
+// is alone does its own work, with no hand-over to another goroutine.
+type queue struct {
+	mu      sync.Mutex
+	waiting []*op
+	led     bool
+	closed  bool
+	leading sync.WaitGroup
+	// crowded says that the last batch served several callers. It belongs to the leader.
+	crowded bool
+}
+
+func (e *Engine) do(o *op) (authority.Answer, error) {
+	q := &e.queue
+	q.mu.Lock()
+	if q.closed {
+		q.mu.Unlock()
+		return authority.Answer{}, errClosed
+	}
+	q.waiting = append(q.waiting, o)
+	follow := q.led
+	if follow {
+		o.wake = make(chan struct{}, 1)
+	} else {
+		q.led = true
+		q.leading.Add(1)
+	}
+	q.mu.Unlock()
+	if follow {
+		<-o.wake
+	}
+	if !o.done {
+		e.lead(o)
+	}
+	if o.err != nil {
+		return authority.Answer{}, o.err
+	}
+	return o.answer, nil
+}
+
+// lead commits the ops that wait, its own first, and passes the lead on.
+func (e *Engine) lead(own *op) {
+	q := &e.queue
+	if q.crowded {
+		// The callers that were just answered are likely to be back at once. Let them join.
+		runtime.Gosched()
+	}
+	q.mu.Lock()
+	size := min(len(q.waiting), maxBatch)
+	ops := q.waiting[:size:size]
+	q.waiting = q.waiting[size:]
+	q.mu.Unlock()
+
+	for rest := slices.Clone(ops); len(rest) > 0; {
+		rest = e.commit(rest)
+	}
+	q.crowded = len(ops) > 1
+	for _, o := range ops {
+		if o.done = true; o != own {
+			o.wake <- struct{}{}
+		}
+	}
+	clear(ops)
+
+	q.mu.Lock()
+	if q.led = len(q.waiting) > 0; q.led {
+		q.waiting[0].wake <- struct{}{}
+	} else {
+		q.leading.Done()
+	}
+	q.mu.Unlock()
+}
+
+func (q *queue) close() {
+	q.mu.Lock()
+	q.closed = true
+	q.mu.Unlock()
+	q.leading.Wait()
+}

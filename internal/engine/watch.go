@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/vicar/vicar/internal/authority"
+)
+
+type watcher struct {
+	grant  string
+	cancel context.CancelCauseFunc
+}
+
+// watchers are the contexts that end with a grant.
+type watchers struct {
+	mu    sync.Mutex
+	byRun map[string]map[*watcher]struct{}
+}
+
+// Watch gives a context that is cancelled when the grant is revoked or expires, with
+// an *authority.Refusal as its cause. A revocation through this engine cancels it
+// before it is answered; expiry and other processes take up to pollEvery. Call stop when done.
+func (e *Engine) Watch(parent context.Context, grant string) (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	w, runID := &watcher{grant, cancel}, authority.StreamOf(grant)
+	e.watchers.add(runID, w)
+	// The revocation may have come just before.
+	e.peek(runID, func(run *authority.Run, now int64) error {
+		if refusal := run.Cancelled(grant, now); refusal != nil && refusal.Code == authority.WorkflowCancelled {
+			cancel(refusal)
+		}
+		return nil
+	})
+	return ctx, func() {
+		e.watchers.remove(runID, w)
+		cancel(nil)
+	}
+}
+
+// poll brings the watched runs up to date, which finds what has expired or was revoked elsewhere.
+func (e *Engine) poll(ctx context.Context) {
+	for runs := range slices.Chunk(e.watchers.runs(), maxBatch) {
+		var group sync.WaitGroup
+		for _, runID := range runs {
+			group.Go(func() {
+				var cancels []func()
+				err := e.read(ctx, runID, func(run *authority.Run, now int64) error {
+					cancels = e.watchers.due(run, now)
+					return nil
+				})
+				// Without the journal there is nothing to learn, and no result can be released either.
+				if err == nil {
+					for _, cancel := range cancels {
+						cancel()
+					}
+				}
+			})
+		}
+		group.Wait()
+	}
+}
+
+func (ws *watchers) add(run string, w *watcher) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.byRun == nil {
+		ws.byRun = map[string]map[*watcher]struct{}{}
+	}
+	if ws.byRun[run] == nil {
+		ws.byRun[run] = map[*watcher]struct{}{}
+	}
+	ws.byRun[run][w] = struct{}{}
+}
+
+func (ws *watchers) remove(run string, w *watcher) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if delete(ws.byRun[run], w); len(ws.byRun[run]) == 0 {
+		delete(ws.byRun, run)
+	}
+}
+
+func (ws *watchers) runs() []string {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return slices.Collect(maps.Keys(ws.byRun))
+}
+
+// due gives a function for each of a run's watchers that must be cancelled.
+func (ws *watchers) due(run *authority.Run, now int64) (cancels []func()) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for w := range ws.byRun[run.ID()] {
+		if refusal := run.Cancelled(w.grant, now); refusal != nil {
+			cancels = append(cancels, func() {
+				ws.remove(run.ID(), w)
+				w.cancel(refusal)
+			})
+		}
+	}
+	return cancels
+}
+
+func (ws *watchers) cancelAll(cause error) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, watchers := range ws.byRun {
+		for w := range watchers {
+			w.cancel(cause)
+		}
+	}
+}
