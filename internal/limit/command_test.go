@@ -29,7 +29,7 @@ func TestCommandRefuses(t *testing.T) {
 	s.refuses("not listed", "git", "git push", "git difftool", "Git diff", "'git diff'", "/bin/git diff", "git -c a=b diff",
 		"git status; rm x", "git status\nrm x", "git status & rm x", "git diff | tee x", "git diff || rm x", "(rm x)", "time rm x",
 		"if head; then head; else rm x; fi", "while rm x; do head; done", "env git diff", "git {diff,push}", "git dif?", "git [d]iff",
-		"{git,rm} diff", "'~/bin/tool'", "git status #\nrm x", "head a#b; rm x", "cat <<'EOF'\nEOF\nrm x", "cat <<'EOF' | sh\nrm x\nEOF",
+		"{git,rm} diff", "'~/bin/tool'", "git status #\nrm x", "head a#b; rm x", "CI=[#; rm x\nhead", "cat <<'EOF'\nEOF\nrm x", "cat <<'EOF' | sh\nrm x\nEOF",
 		"cat <<'EOF'\na\\\nEOF\nrm x\nEOF", "PAGER=less git diff", "PATH=.; git diff", "CI=1 PATH=. go test", "export PATH=.")
 	s.refuses("an excepted word", "git diff --output", "git diff --output=x", `git diff --out""put=x`, `git diff \--output x`,
 		`git diff $'--outpu\164'`, "git diff --out\\\nput", "git diff \"--out\\\nput\"", "go test -exec x", "head | git diff '--output=a b'",
@@ -48,7 +48,7 @@ func TestCommandRefuses(t *testing.T) {
 	s.refuses("no command", "", " \n", "# note", "CI=1", ">/dev/null")
 	s.refuses("not a valid", "head 'x", "head &&", "head )", "cat <<'EOF'\nno end")
 	s.refuses("carriage return", "head \\\r\nrm x", "git\rdiff", "git diff --out\x00put")
-	s.refuses("different ways", "head # a\\\nrm x", "head $\\\n(rm x)", `git diff $'--output\0x'`, `head $'\''`, "head &>/dev/null rm x",
+	s.refuses("different ways", "head # a\\\nrm x", "head; -a=[#; rm x", "head | time head", "head \\\\\\\nx", `head a\`, "head $\\\n(rm x)", `git diff $'--output\0x'`, `head $'\''`, "head &>/dev/null rm x",
 		"head \"$(cat <<'EOF'\nEOF)\"; rm x; \"\nEOF\n)\"")
 	s.refuses("64 levels", strings.Repeat("( ", 65)+"head"+strings.Repeat(")", 65), strings.Repeat("( ", 100_000), "head "+strings.Repeat(`"$(`, 80_000))
 	s.refuses("256 KiB", "head "+strings.Repeat("x", 256<<10))

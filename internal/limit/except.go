@@ -11,8 +11,11 @@ import (
 	"github.com/vicar/vicar/internal/tree"
 )
 
-// mostEntries is how many entries one check may read to learn what a folder holds.
-const mostEntries = 1_000_000
+const (
+	// mostEntries is how many entries one check may read to learn what a folder holds.
+	mostEntries      = 1_000_000
+	mostAlternatives = 1000
+)
 
 // exceptions are the globs of one folder.
 type exceptions struct {
@@ -38,6 +41,8 @@ func (e *exceptions) add(pattern string, entry *tree.Node) error {
 		return entry.Errorf("bad glob %q", entry.Text)
 	case pattern == "." || hasParentPart(pattern) || strings.HasPrefix(pattern, "~/"):
 		return entry.Errorf("the glob %q must name something inside the folder", entry.Text)
+	case alternatives(pattern) > mostAlternatives:
+		return entry.Errorf("the braces of the glob %q give more than the limit of 1,000 combinations", entry.Text)
 	case pattern[0] == '!':
 		return entry.Errorf(`the glob %q starts with !, but an exception cannot be undone; write \! for that character`, entry.Text)
 	case len(t) == 1:
@@ -46,6 +51,15 @@ func (e *exceptions) add(pattern string, entry *tree.Node) error {
 		e.withFacts = append(e.withFacts, t)
 	}
 	return nil
+}
+
+// alternatives is an upper bound on how many patterns the braces stand for. A match may have to try each.
+func alternatives(pattern string) float64 {
+	count := 1.0
+	for run := range strings.SplitSeq(pattern, "{") {
+		count *= float64(1 + strings.Count(run, ","))
+	}
+	return count
 }
 
 func (e *exceptions) globs(facts Facts) (globs, bool) {

@@ -35,13 +35,20 @@ const (
 	hasParent = "has a .. part"
 )
 
-// refuse is check.refuse for a whole limit. free are the free patterns inside v.
+// refuse is check.refuse for a whole limit. free are the free patterns of the list or object that v is in.
 func (l *Limit) refuse(v rawjson.Value, free *rawjson.Paths, env *Env) string {
 	for _, check := range l.checks {
 		if reason := check.refuse(v, env); reason != "" {
 			return reason
 		}
 	}
+	if l.each == nil && l.fields == nil {
+		return ""
+	}
+	return l.refuseContents(v, free.Step(v), env)
+}
+
+func (l *Limit) refuseContents(v rawjson.Value, free *rawjson.Paths, env *Env) string {
 	if l.each != nil {
 		if v.Kind() != rawjson.List {
 			return "is not a list"
@@ -50,7 +57,7 @@ func (l *Limit) refuse(v rawjson.Value, free *rawjson.Paths, env *Env) string {
 			return "is an empty list"
 		}
 		for item := range v.Items() {
-			if reason := l.each.refuse(item, free.Step(item), env); reason != "" {
+			if reason := l.each.refuse(item, free, env); reason != "" {
 				return "has an item that " + reason
 			}
 		}

@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"encoding/binary"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -82,23 +83,18 @@ func view(bytes []byte) string { return unsafe.String(unsafe.SliceData(bytes), l
 
 // fold gives the same text for all letter cases and Unicode forms of a name. It may use scratch to hold it.
 func fold(text string, scratch []byte) string {
-	upper := false
-	for i := range len(text) {
-		if text[i] >= utf8.RuneSelf {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	// Eight bytes are lowered at once, so pad the text to let the last ones be read so too.
+	scratch = append(append(scratch[:0], text...), 0, 0, 0, 0, 0, 0, 0)
+	for rest := scratch; len(rest) >= 8; rest = rest[8:] {
+		word := binary.LittleEndian.Uint64(rest)
+		if word&tops != 0 {
 			return norm.NFC.String(cases.Fold().String(norm.NFD.String(strings.Clone(text))))
 		}
-		upper = upper || text[i]-'A' < 26
+		upper := (word + (0x80-'A')*ones) &^ (word + (0x7f-'Z')*ones) & tops
+		binary.LittleEndian.PutUint64(rest, word|upper>>2)
 	}
-	if !upper {
-		return text
-	}
-	scratch = append(scratch[:0], text...)
-	for i, c := range scratch {
-		if c-'A' < 26 {
-			scratch[i] = c + ('a' - 'A')
-		}
-	}
-	return view(scratch)
+	return view(scratch[:len(text)])
 }
 
 func isASCII(text string) bool {

@@ -80,7 +80,7 @@ func (m *mapping) check(object rawjson.Value, free *rawjson.Paths, env *Env, top
 			if !limit.optional {
 				present++
 			}
-			reason = limit.refuse(member, free.Step(member), env)
+			reason = limit.refuse(member, free, env)
 		case top && slices.Contains(env.Pinned, name):
 		case m.namesInOtherCase(name):
 			// Some tools ignore letter case, and would take this for the limited argument.
@@ -89,7 +89,7 @@ func (m *mapping) check(object rawjson.Value, free *rawjson.Paths, env *Env, top
 		case limit == nil:
 			reason = "is not one that the rule allows"
 		default:
-			reason = limit.refuse(member, free.Step(member), env)
+			reason = limit.refuse(member, free, env)
 		}
 		if reason == "" {
 			continue
@@ -110,7 +110,12 @@ func (m *mapping) check(object rawjson.Value, free *rawjson.Paths, env *Env, top
 }
 
 func (m *mapping) limit(name string) (limit *Limit, named bool) {
-	if at, named := m.index[name]; named {
+	// Up to this many names are quicker to compare than to hash.
+	if len(m.names) <= 8 {
+		if at := slices.Index(m.names, name); at >= 0 {
+			return m.limits[at], true
+		}
+	} else if at, named := m.index[name]; named {
 		return m.limits[at], true
 	}
 	return m.others, false

@@ -39,6 +39,7 @@ func TestMatcher(t *testing.T) {
 		{"an argument that is partly free", `{}`, `{"options":{"colour":1,"size":2}}`, `"options"`, ""},
 		{"a scalar in place of free fields", `{}`, `{"options":"x"}`, `"options"`, ""},
 		{"a key that only * matches", `{}`, `{"files":{"/etc/x":{"content":1}}}`, `"files"`, ""},
+		{"many names", `{a: any, b: any, c: any, d: any, e: any, f: any, g: any, h: any, i: {max: 1}}`, `{"a":2,"i":2}`, `"i" is too large`, ""},
 		{"the second form", `[{a: {equals: 1}}, {a: {equals: 2}, b: any}]`, `{"b":null,"a":2}`, "", ""},
 		{"no form as a whole", `[{a: {equals: 1}}, {b: {equals: 2}}]`, `{"a":1,"b":2}`, "none of the allowed forms", ""},
 	} {

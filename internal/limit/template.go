@@ -46,8 +46,10 @@ func (f Facts) pathPart(name string) (string, bool) {
 		return "", false
 	}
 	text := fact.Value.Text()
-	return text, text != "" && text != "." && text != ".." && !strings.ContainsAny(text, "/\\\x00")
+	return text, text != "" && text != "." && text != ".." && !strings.ContainsFunc(text, endsPathPart)
 }
+
+func endsPathPart(r rune) bool { return isSlash(r) || r == 0 }
 
 // folder gives a fact's text, cleaned, if it is an absolute path.
 func (f Facts) folder(name string) (string, bool) {

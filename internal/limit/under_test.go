@@ -89,19 +89,20 @@ func TestFactsInFolders(t *testing.T) {
 
 func TestBadFoldersFailToLoad(t *testing.T) {
 	failsToLoad(t, map[string]string{
-		`{under: ""}`:                            "must be a path",
-		`{under: ~/docs}`:                        "not expanded",
-		`{under: /a/**}`:                         "no pattern",
-		`{under: "/a/${b"}`:                      "no }",
-		`{under: /a/$b/../c}`:                    "after a fact",
-		`{under: $a-docs}`:                       "whole folder",
-		`{under: /a, local: 0}`:                  "true or false",
-		`{under: /a, except: "[a"}`:              "bad glob",
-		`{under: /a, except: /private}`:          "none of the folders",
-		`{under: /a, except: ../b}`:              "inside the folder",
-		`{under: /a, except: ""}`:                "inside the folder",
-		`{under: /a, except: "!b"}`:              "cannot be undone",
-		`{under: ./docs, except: ./docs/secret}`: "repeats",
+		`{under: ""}`:                   "must be a path",
+		`{under: ~/docs}`:               "not expanded",
+		`{under: /a/**}`:                "no pattern",
+		`{under: "/a/${b"}`:             "no }",
+		`{under: /a/$b/../c}`:           "after a fact",
+		`{under: $a-docs}`:              "whole folder",
+		`{under: /a, local: 0}`:         "true or false",
+		`{under: /a, except: "[a"}`:     "bad glob",
+		`{under: /a, except: /private}`: "none of the folders",
+		`{under: /a, except: "` + strings.Repeat("{a,a}", 40) + `"}`: "combinations",
+		`{under: /a, except: ../b}`:                                  "inside the folder",
+		`{under: /a, except: ""}`:                                    "inside the folder",
+		`{under: /a, except: "!b"}`:                                  "cannot be undone",
+		`{under: ./docs, except: ./docs/secret}`:                     "repeats",
 	})
 }
 

@@ -40,11 +40,29 @@ type node struct {
 type document struct {
 	text  string
 	nodes []node
+	// plain says that every string is its own content: valid UTF-8 with no escape.
+	plain bool
 }
+
+// newDocument copies the nodes. A few share the document's allocation.
+func newDocument(nodes []node) *document {
+	if len(nodes) > fewNodes {
+		return &document{nodes: slices.Clone(nodes)}
+	}
+	small := new(struct {
+		document
+		room [fewNodes]node
+	})
+	small.nodes = append(small.room[:0], nodes...)
+	return &small.document
+}
+
+const fewNodes = 8
 
 type scanner struct {
 	decoder jsontext.Decoder
 	input   bytes.Buffer
+	data    []byte
 	nodes   []node
 }
 
@@ -70,7 +88,7 @@ func parse(data []byte, maxDepth int, options []jsontext.Options) (Value, error)
 		return Value{}, ErrTooLarge
 	}
 	s := scanners.Get().(*scanner)
-	s.input = *bytes.NewBuffer(data)
+	s.input, s.data = *bytes.NewBuffer(data), data
 	s.decoder.Reset(&s.input, options...)
 	s.nodes = s.nodes[:0]
 	err := s.value(span{}, maxDepth)
@@ -80,17 +98,18 @@ func parse(data []byte, maxDepth int, options []jsontext.Options) (Value, error)
 	if err != nil {
 		return Value{}, explain(err, data)
 	}
-	doc := &document{text: string(data), nodes: s.nodes}
+	doc := newDocument(s.nodes)
+	doc.text = string(data)
+	doc.plain = bytes.IndexByte(data, '\\') < 0 && (options == nil || utf8.Valid(data))
 	// A scanner that is kept holds on to its last input, so keep it only after a small one.
 	if len(data) <= 64<<10 {
-		doc.nodes = slices.Clone(s.nodes)
 		scanners.Put(s)
 	}
 	return Value{doc: doc}, nil
 }
 
 func (s *scanner) value(key span, depth int) error {
-	kind := s.decoder.PeekKind()
+	kind := s.peek()
 	if kind != '{' && kind != '[' {
 		raw, err := s.scalar()
 		s.nodes = append(s.nodes, node{key, raw, uint32(len(s.nodes) + 1)})
@@ -104,7 +123,7 @@ func (s *scanner) value(key span, depth int) error {
 	}
 	at := len(s.nodes)
 	s.nodes = append(s.nodes, node{key: key, raw: span{start: s.offset() - 1}})
-	for closing := kind + 2; s.decoder.PeekKind() != closing; {
+	for closing := kind + 2; s.peek() != closing; {
 		var name span
 		var err error
 		if kind == '{' {
@@ -121,6 +140,16 @@ func (s *scanner) value(key span, depth int) error {
 	return err
 }
 
+// peek is the next token's first byte. It is quicker than PeekKind, as it leaves all checks to the read that follows.
+func (s *scanner) peek() byte {
+	for _, c := range s.data[s.offset():] {
+		if c > ' ' && c != ',' && c != ':' {
+			return c
+		}
+	}
+	return 0
+}
+
 func (s *scanner) scalar() (span, error) {
 	raw, err := s.decoder.ReadValue()
 	end := s.offset()
@@ -134,6 +163,8 @@ func explain(err error, data []byte) error {
 	switch {
 	case errors.Is(err, jsontext.ErrDuplicateName):
 		return ErrDuplicate
+	case errors.Is(err, ErrTooDeep):
+		return err
 	case !utf8.Valid(data):
 		return errEncoding
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):

@@ -62,16 +62,17 @@ func (v Value) Raw() string {
 
 // Text is a string's decoded content, and Raw for any other kind.
 func (v Value) Text() string {
-	if v.Kind() != String {
-		return v.Raw()
+	raw := v.Raw()
+	if raw == "" || raw[0] != '"' {
+		return raw
 	}
-	return unquote(v.Raw())
+	return v.doc.unquote(raw)
 }
 
 // Key is the decoded name of an object's member, and empty for any other value.
 func (v Value) Key() string {
 	if raw := v.rawKey(); raw != "" {
-		return unquote(raw)
+		return v.doc.unquote(raw)
 	}
 	return ""
 }
@@ -142,7 +143,7 @@ func (v *Value) UnmarshalJSON(data []byte) (err error) {
 // Quote makes a string value. Bad UTF-8 becomes U+FFFD.
 func Quote(text string) Value {
 	quoted := string(AppendQuote(nil, text))
-	return Value{doc: &document{quoted, []node{{raw: span{0, uint32(len(quoted))}, next: 1}}}}
+	return Value{doc: &document{text: quoted, nodes: []node{{raw: span{0, uint32(len(quoted))}, next: 1}}}}
 }
 
 // AppendQuote appends text as a JSON string. Bad UTF-8 becomes U+FFFD.
@@ -159,7 +160,14 @@ func (v Value) rawKey() string {
 	return v.doc.text[key.start:key.end]
 }
 
-func unquote(quoted string) string {
+func (d *document) unquote(quoted string) string {
+	if d.plain {
+		return quoted[1 : len(quoted)-1]
+	}
+	return decodeString(quoted)
+}
+
+func decodeString(quoted string) string {
 	if inner := quoted[1 : len(quoted)-1]; strings.IndexByte(inner, '\\') < 0 && utf8.ValidString(inner) {
 		return inner
 	}

@@ -14,9 +14,10 @@ import (
 var bashLines = flag.Int("bash-lines", 300, "how many admitted lines to compare with bash")
 
 // recorder makes bash find no program, and report each command in place of running it.
+// A report has no line break, so that it is one write even in a pipeline.
 const recorder = `PATH=/nonexistent
 cat() { local line; while IFS= read -r line; do printf '%s\n' "$line"; done; }
-command_not_found_handle() { local IFS=$'\1'; printf '%s\2' "${*//$'\n'/$'\3'}" >&9; }
+command_not_found_handle() { local words; printf -v words '%s\37' "$@"; printf '%s\2' "${words//$'\n'/$'\3'}" >&9; }
 exec 9>&1 >/dev/null 2>&1
 while IFS= read -r -d '' text; do (eval "$text"; wait) </dev/null; printf '\0' >&9; done`
 
@@ -41,7 +42,7 @@ func TestBashRunsOnlyWhatParseFound(t *testing.T) {
 	}
 	for i, record := range strings.Split(string(output), "\x00")[:len(lines)] {
 		for command := range strings.FieldsFuncSeq(record, func(r rune) bool { return r == 2 }) {
-			if ran := strings.Split(strings.ReplaceAll(command, "\x03", "\n"), "\x01"); !lines[i].foresees(ran) {
+			if ran := strings.Split(strings.ReplaceAll(command, "\x03", "\n"), "\x1f"); !lines[i].foresees(ran[:len(ran)-1]) {
 				t.Errorf("%q ran %q, but was read as %+v", texts[i], ran, lines[i].Commands)
 			}
 		}

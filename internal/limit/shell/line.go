@@ -47,7 +47,7 @@ func Parse(text string) (*Line, error) {
 		return nil, errTooLong
 	case strings.ContainsAny(text, "\r\x00"):
 		return nil, errControl
-	case strings.Contains(text, "$\\\n"):
+	case hasDoubtfulBackslash(text):
 		return nil, errAmbiguous
 	}
 	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(shallowReader{strings.NewReader(text)}, "")
@@ -66,8 +66,8 @@ func Parse(text string) (*Line, error) {
 	if hasContinuedComment(file, text) {
 		return nil, errAmbiguous
 	}
-	r.Simple = len(file.Stmts) == 1 && bareCall(file.Stmts[0]) != nil && len(file.Stmts[0].Redirs) == 0 ||
-		len(r.Commands) == 1 && strings.TrimSpace(text) == export
+	first := file.Stmts[0]
+	r.Simple = text == export || (len(file.Stmts) == 1 && bareCall(first) != nil && len(first.Redirs) == 0)
 	return &r.Line, nil
 }
 
@@ -81,6 +81,14 @@ func (r shallowReader) Read(p []byte) (int, error) {
 		return 0, errTooDeep
 	}
 	return r.text.Read(p)
+}
+
+// hasDoubtfulBackslash finds the line continuations that the parser and bash read differently:
+// after $, after an escaped backslash, and with no line to follow.
+func hasDoubtfulBackslash(text string) bool {
+	const continuation = "\\\n"
+	trailing := len(text) - len(strings.TrimRight(text, `\`))
+	return trailing%2 == 1 || strings.Contains(text, "$"+continuation) || strings.Contains(text, `\\`+continuation)
 }
 
 // hasContinuedComment finds a comment that ends in a backslash. The parser joins the next line on, and bash does not.

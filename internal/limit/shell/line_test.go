@@ -21,6 +21,7 @@ var fragments = []string{
 	"aa", "bb", "aa", "-x", "-", "x", "=", "V=", " ", " ", " ", " ", "\t", "\n", "\n", ";", "&&", "||", "|", "&", "!", "(", ")", "{ ", "; }",
 	"'", "'", `"`, `"`, "''", `\`, "\\\n", "#", " #", "$", "$'", `\x2d`, "`", "$(", "{", "}", ",", "{-,x}", "{w..y}", "*", "?", "[", "]",
 	" 2>&1", ">/dev/null", "&>/dev/null", "<", " <<'E'\n", " <<-'E'\n", "\nE\n", "\nE\n", "E", " \"$(cat <<'E'\n", "\nE\n)\"", "é",
+	"#;bb", "\nbb", "time ", "if aa; then ", "; fi", "@", "+", "\v", "\u00a0",
 }
 
 func randomLine(random *rand.Rand) string {
@@ -72,7 +73,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		file, err := syntax.NewParser().Parse(strings.NewReader(text+"\n\nwait"), "")
-		if err != nil || strings.HasSuffix(text, `\`) || strings.Count(text, ",") > 12 {
+		if err != nil || strings.Count(text, ",") > 12 {
 			return
 		}
 		var mutex sync.Mutex

@@ -40,7 +40,7 @@ func (r *reader) hereDocument(redirect *syntax.Redirect) string {
 	if delimiter == "" {
 		r.fail(errHereDocument)
 	}
-	if redirect.Hdoc == nil {
+	if r.checkEnd(redirect.Word); redirect.Hdoc == nil {
 		return ""
 	}
 	var text strings.Builder

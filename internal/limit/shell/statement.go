@@ -39,6 +39,10 @@ func (r *reader) statement(statement *syntax.Stmt, depth int) {
 	case *syntax.DeclClause:
 		r.declaration(command)
 	case *syntax.BinaryCmd:
+		// After a pipe, time is no keyword but a program.
+		if _, timed := command.Y.Cmd.(*syntax.TimeClause); timed && (command.Op == syntax.Pipe || command.Op == syntax.PipeAll) {
+			r.fail(errAmbiguous)
+		}
 		r.statement(command.X, depth)
 		r.statement(command.Y, depth)
 	case *syntax.Subshell:
@@ -95,6 +99,10 @@ func (r *reader) assignment(a *syntax.Assign) {
 	if a.Naked || a.Append || a.Index != nil || a.Array != nil || (a.Value != nil && r.spell(a.Value).hasBare("~")) {
 		r.fail(errAssignment)
 		return
+	}
+	// The parser takes a command like +a=[ for an assignment.
+	if r.checkEnd(a); !syntax.ValidName(a.Name.Value) {
+		r.fail(errAmbiguous)
 	}
 	r.Sets = append(r.Sets, a.Name.Value)
 }

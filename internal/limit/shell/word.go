@@ -91,6 +91,7 @@ func (s *spelling) addQuoted(text string) {
 }
 
 func (r *reader) spell(word *syntax.Word) (s spelling) {
+	r.checkEnd(word)
 	for _, part := range word.Parts {
 		switch part := part.(type) {
 		case *syntax.Lit:
@@ -108,6 +109,17 @@ func (r *reader) spell(word *syntax.Word) (s spelling) {
 		}
 	}
 	return s
+}
+
+// checkEnd fails if bash would read on where the parser ended a word, as in a[#b, where it sees a comment.
+func (r *reader) checkEnd(node syntax.Node) {
+	rest := r.source[min(int(node.End().Offset()), len(r.source)):]
+	for strings.HasPrefix(rest, "\\\n") {
+		rest = rest[2:]
+	}
+	if rest != "" && strings.IndexByte(" \t\n;&|()<>", rest[0]) < 0 {
+		r.fail(errAmbiguous)
+	}
 }
 
 func (s *spelling) addUnquoted(text string) {
