@@ -10,7 +10,7 @@ const coder = `{command: [go test, git diff, git status, git commit, head, cat, 
 func TestCommandAllowsOrdinaryLines(t *testing.T) {
 	limited(t, coder).allows(
 		"git status", "  git   status  \n", "git status && go test ./... || git diff; git status\ngit diff | head -n 2 |& cat",
-		`git "diff" 'a b' c\ d`, `g\it d'if'f`, `git $'\x64iff' $'a\tb'`, "git diff \\\n  --stat", "git diff HEAD~1 HEAD@{1} {} @{u}..",
+		`git "diff" 'a b' c\ d`, "git status &&\\\n  git diff \\\n| head", `git commit -m "Fix #1" -m ''#2`, "head a[0] 'é'\u00e9", `g\it d'if'f`, `git $'\x64iff' $'a\tb'`, "git diff \\\n  --stat", "git diff HEAD~1 HEAD@{1} {} @{u}..",
 		`git diff docs/*.md ./* src/{a,b}/*.go {a,b}.txt f{1..3} ~/x`, `git diff '*' "--out*" --output-indicator-new=x -- a=--output`,
 		`git diff '$HOME' "\$(x) \`+"`"+`" a$ "b$" '>' "a;b" a#b`, "git status # ; rm -rf x", "# why\ngit status",
 		"go test 2>&1", "go test >&2", "go test 1>&2", "go test >/dev/null 2>&1", "go test 2> /dev/null", "go test &>/dev/null", `go test >>"/dev/null"`,
@@ -48,7 +48,7 @@ func TestCommandRefuses(t *testing.T) {
 	s.refuses("no command", "", " \n", "# note", "CI=1", ">/dev/null")
 	s.refuses("not a valid", "head 'x", "head &&", "head )", "cat <<'EOF'\nno end")
 	s.refuses("carriage return", "head \\\r\nrm x", "git\rdiff", "git diff --out\x00put")
-	s.refuses("different ways", "head # a\\\nrm x", "head; -a=[#; rm x", "head | time head", "head \\\\\\\nx", `head a\`, "head $\\\n(rm x)", `git diff $'--output\0x'`, `head $'\''`, "head &>/dev/null rm x",
+	s.refuses("different ways", "head # a\\\nrm x", "head; -a=[#; rm x", "head | time head", "head &\\\n>/dev/null head", "head \\\\\\\nx", `head a\`, "head $\\\n(rm x)", `git diff $'--output\0x'`, `head $'\''`, "head &>/dev/null rm x",
 		"head \"$(cat <<'EOF'\nEOF)\"; rm x; \"\nEOF\n)\"")
 	s.refuses("64 levels", strings.Repeat("( ", 65)+"head"+strings.Repeat(")", 65), strings.Repeat("( ", 100_000), "head "+strings.Repeat(`"$(`, 80_000))
 	s.refuses("256 KiB", "head "+strings.Repeat("x", 256<<10))

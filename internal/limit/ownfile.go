@@ -11,7 +11,7 @@ type File struct {
 	folded []string
 }
 
-// NewFile locates the file with that absolute path, which need not exist.
+// NewFile locates the file with that absolute path, which need not exist. An empty path names no file.
 func NewFile(disk Disk, path string) File {
 	// A path that cannot be followed keeps its written name. `under` refuses all paths that fail so.
 	p, _ := locate(disk, filepath.Clean(path), false)

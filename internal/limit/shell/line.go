@@ -83,17 +83,29 @@ func (r shallowReader) Read(p []byte) (int, error) {
 	return r.text.Read(p)
 }
 
+const continuation = "\\\n"
+
 // hasDoubtfulBackslash finds the line continuations that the parser and bash read differently:
-// after $, after an escaped backslash, and with no line to follow.
+// after $, after an escaped backslash, inside an operator, and with no line to follow.
 func hasDoubtfulBackslash(text string) bool {
-	const continuation = "\\\n"
+	const operators = "&|<>;"
+	before := ""
+	for after := range strings.SplitSeq(text, continuation) {
+		if after == "" {
+			continue
+		}
+		if before != "" && strings.Contains(operators, before[len(before)-1:]) && strings.Contains(operators, after[:1]) {
+			return true
+		}
+		before = after
+	}
 	trailing := len(text) - len(strings.TrimRight(text, `\`))
 	return trailing%2 == 1 || strings.Contains(text, "$"+continuation) || strings.Contains(text, `\\`+continuation)
 }
 
 // hasContinuedComment finds a comment that ends in a backslash. The parser joins the next line on, and bash does not.
 func hasContinuedComment(file *syntax.File, text string) (found bool) {
-	if strings.Contains(text, "\\\n") {
+	if strings.Contains(text, continuation) {
 		syntax.Walk(file, func(node syntax.Node) bool {
 			if comment, ok := node.(*syntax.Comment); ok && strings.HasSuffix(comment.Text, "\n") {
 				found = true

@@ -114,8 +114,8 @@ func (r *reader) spell(word *syntax.Word) (s spelling) {
 // checkEnd fails if bash would read on where the parser ended a word, as in a[#b, where it sees a comment.
 func (r *reader) checkEnd(node syntax.Node) {
 	rest := r.source[min(int(node.End().Offset()), len(r.source)):]
-	for strings.HasPrefix(rest, "\\\n") {
-		rest = rest[2:]
+	for strings.HasPrefix(rest, continuation) {
+		rest = rest[len(continuation):]
 	}
 	if rest != "" && strings.IndexByte(" \t\n;&|()<>", rest[0]) < 0 {
 		r.fail(errAmbiguous)
