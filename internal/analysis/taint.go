@@ -54,7 +54,9 @@ func (x *exposure) expose(roots []*agent, u use, read taint) {
 			rises[id] = path != nil && u.passedBy(path.agent)
 		}
 	}
-	for waiting := slices.Contains(rises, true); len(queue) > 0; queue = queue[1:] {
+	// In a dense graph most agents read for themselves, and no edge needs following.
+	waiting := slices.Contains(rises, true)
+	for ; len(queue) > 0; queue = queue[1:] {
 		t := queue[0]
 		x.add(t)
 		for i := 0; waiting && i < len(t.route.parents); i++ {
@@ -75,6 +77,9 @@ func (x *exposure) add(t *taint) {
 
 // taintedCallers gives an example for each agent that can make a use while it holds untrusted text that fits.
 func (x *exposure) taintedCallers(u use, fits func(*taint) bool) (callers []*taint) {
+	if !slices.ContainsFunc(x.agents, u.calledBy) {
+		return nil
+	}
 	var queue []*taint
 	// clean marks the agents that get the tool, and are not yet known to be tainted.
 	clean, left := make([]bool, len(x.agents)), 0

@@ -28,18 +28,18 @@ func usesOf(tool *policy.Tool) []use {
 
 func (u use) readableIn(scope *authority.Scope) bool { return u.Class.Outside(scope.Classes) == "" }
 
-func (u use) allowedIn(scope *authority.Scope) bool {
-	permit := scope.Permit(u.tool.Name)
-	return permit.WithheldBy == nil && u.readableIn(scope) && (u.admits == nil || u.admits(permit))
+// fits reports whether a scope that has the tool lets this use of it through.
+func (u use) fits(scope *authority.Scope) bool {
+	return u.readableIn(scope) && (u.admits == nil || u.admits(scope.Permit(u.tool.Name)))
 }
 
 // calledBy and passedBy each look at one level.
 func (u use) calledBy(a *agent) bool {
 	_, listed := a.Allow[u.tool]
-	return listed && u.allowedIn(a.own)
+	return listed && u.fits(a.own)
 }
 
-func (u use) passedBy(a *agent) bool { return a.own.PassesOn(u.tool.Name) && u.allowedIn(a.passed) }
+func (u use) passedBy(a *agent) bool { return a.own.PassesOn(u.tool.Name) && u.fits(a.passed) }
 
 // everyLevel makes an admits from a question about one rule.
 func everyLevel(admits func(*limit.Rule) bool) func(*authority.Permit) bool {

@@ -2,6 +2,8 @@ package policy
 
 import (
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/vicar/vicar/internal/rawjson"
@@ -36,4 +38,18 @@ func mustRead(t testing.TB, file string) []byte {
 		t.Fatal(err)
 	}
 	return source
+}
+
+func TestEveryExampleInTheReferenceLoads(t *testing.T) {
+	examples := regexp.MustCompile("(?s)```yaml\r?\n([^#].*?)```").FindAllSubmatch(mustRead(t, "../../docs/policy.md"), -1)
+	if len(examples) == 0 {
+		t.Fatal("no examples")
+	}
+	for _, example := range examples {
+		source := string(example[1])
+		if !strings.Contains(source, "agents:") {
+			source += "agents:\n"
+		}
+		mustParse(t, source)
+	}
 }

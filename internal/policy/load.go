@@ -62,12 +62,20 @@ func Parse(file string, source []byte) (*Policy, error) {
 	if err != nil {
 		return nil, newError(file, err)
 	}
-	return Compile(file, source, root)
+	return compile(file, source, root)
 }
 
-// Compile is Parse for a policy that is already a tree, such as one inside a
-// scenario file, whose lines its errors then keep. source must parse to the same tree.
-func Compile(file string, source []byte, root *tree.Node) (*Policy, error) {
+// Compile is Parse for a policy that is part of another file, such as a scenario, whose lines it keeps.
+func Compile(file string, root *tree.Node) (*Policy, error) {
+	// A stored policy is read again from its Source. JSON is YAML once what does not print is escaped.
+	source := []byte(tree.Printable(string(root.AppendJSON(nil))))
+	if _, err := tree.ParseStrictYAML(source); err != nil {
+		return nil, newError(file, root.Errorf("%v", err))
+	}
+	return compile(file, source, root)
+}
+
+func compile(file string, source []byte, root *tree.Node) (*Policy, error) {
 	absolute, err := filepath.Abs(file)
 	if err != nil {
 		return nil, newError(file, err)

@@ -233,6 +233,19 @@ func TestLoadReportsFilesThatItCannotUse(t *testing.T) {
 	equal(t, "bytes read", len(mustRead(t, file)), tree.MaxSize+1)
 }
 
+func TestAnEmbeddedPolicyKeepsItsLinesAndCanBeReadAgain(t *testing.T) {
+	scenario, err := tree.ParseYAML([]byte("cases: []\npolicy:\n  agents:\n    a: {instructions: \"\\x7f\\N\\L\\n😀\"}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := Compile("scenario.yaml", scenario.Get("policy"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "line", p.Agent("a").Line, 4)
+	equal(t, "instructions", mustParse(t, string(p.Source)).Agent("a").Instructions, "\x7f\u0085\u2028\n😀")
+}
+
 func TestParseDuration(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"30s": 30 * time.Second, "1h30m": 90 * time.Minute, "7d": 168 * time.Hour, "1.5d": 36 * time.Hour, "1d1h": 25 * time.Hour,

@@ -104,7 +104,7 @@ func (t *toolLoader) spend(node *tree.Node) error {
 	if !valid {
 		return node.Errorf("what is spent of %s must be an argument's name, or a plain number, 0 or more", node.Key)
 	}
-	t.Tool.Spends = append(t.Tool.Spends, spend)
+	t.Spends = append(t.Spends, spend)
 	t.Policy.Spends = append(t.Policy.Spends, spend.Budget)
 	return checkName(node, node.Key)
 }
