@@ -110,11 +110,14 @@ func (s suite) nestedReads() {
 	s.read(func(r journal.Reader) {
 		visits := 0
 		all := r.Events("a", 0)
-		for range r.Streams() {
-			for event := range all {
+		for _, err := range r.Streams() {
+			check(s, err)
+			for event, err := range all {
+				check(s, err)
 				equal(s, collect(s, all), events)
 				equal(s, s.head(r, "a"), headOf(events))
-				for outer := range r.Rows("kind", "a", "") {
+				for outer, err := range r.Rows("kind", "a", "") {
+					check(s, err)
 					equal(s, collect(s, r.Rows("kind", "a", "")), rows)
 					equal(s, s.row(r, "kind", "a", outer.Key), outer.Value)
 					visits++

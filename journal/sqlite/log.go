@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	lib "modernc.org/sqlite/lib"
@@ -19,10 +20,7 @@ const (
 // trimLog keeps the write-ahead log short. SQLite starts the log again only if
 // nobody writes during a checkpoint or reads from the log after it, which under
 // load is never. The caller holds the turnstile, so other writers stay out.
-func (w *writer) trimLog(outer wait) {
-	if w.begun++; w.begun%logCheckInterval != 0 {
-		return
-	}
+func (w *writer) trimLog(ctx context.Context) {
 	pages, err := w.conn.checkpoint("PRAGMA wal_checkpoint(NOOP)")
 	if pages < w.untrimmed {
 		w.untrimmed = 0
@@ -30,7 +28,7 @@ func (w *writer) trimLog(outer wait) {
 	if err != nil || pages < w.untrimmed+logPages {
 		return
 	}
-	err = wait{outer.ctx, time.Now(), logPatience}.retry(func() error {
+	err = wait{ctx, time.Now(), logPatience}.retry(func() error {
 		_, err := w.conn.checkpoint("PRAGMA wal_checkpoint(RESTART)")
 		return err
 	})

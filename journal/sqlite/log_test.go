@@ -13,7 +13,7 @@ func TestLogStaysShortUnderBusyWriters(t *testing.T) {
 	for _, store := range []*Store{mustOpen(t, path), mustOpen(t, path), mustOpen(t, path)} {
 		group.Go(func() {
 			for range 600 {
-				if _, err := appendOne(t.Context(), store, "a", body, false); err != nil {
+				if _, err := appendOne(t.Context(), store, body, false); err != nil {
 					t.Error(err)
 					return
 				}

@@ -152,7 +152,7 @@ func TestManyGoroutinesCreateAStore(t *testing.T) {
 		group.Go(func() {
 			store, err := Open(t.Context(), path)
 			if err == nil {
-				_, err = appendOne(t.Context(), store, "a", nil, false)
+				_, err = appendOne(t.Context(), store, nil, false)
 				err = errors.Join(err, store.Close())
 			}
 			if err != nil {

@@ -14,6 +14,11 @@ func tryLock(file *os.File) bool {
 	return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != unix.EWOULDBLOCK
 }
 
+func lock(file *os.File) {
+	for unix.Flock(int(file.Fd()), unix.LOCK_EX) == unix.EINTR {
+	}
+}
+
 func unlock(file *os.File) {
 	_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
 }

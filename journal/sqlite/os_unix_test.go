@@ -49,10 +49,10 @@ func TestWorksAgainAfterWritesFail(t *testing.T) {
 	check(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &limit))
 	check(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: limit.Max}))
 	large := make([]byte, 2<<20)
-	_, err := appendOne(t.Context(), store, "a", large, true)
+	_, err := appendOne(t.Context(), store, large, true)
 	check(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &limit))
 	wantError(t, err, "disk I/O error")
-	_, err = appendOne(t.Context(), store, "a", large, true)
+	_, err = appendOne(t.Context(), store, large, true)
 	check(t, err)
 	wantEvents(t, store, 2)
 }

@@ -39,7 +39,7 @@ func childSession(path string, commits int) error {
 		return err
 	}
 	for i := range commits {
-		seq, err := appendOne(context.Background(), store, "a", make([]byte, 3000), i%4 == 0)
+		seq, err := appendOne(context.Background(), store, make([]byte, 3000), i%4 == 0)
 		if err != nil {
 			return err
 		}

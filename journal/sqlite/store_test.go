@@ -63,8 +63,9 @@ func wantEvents(t testing.TB, store *Store, want int64) {
 	}
 }
 
-// appendOne adds an event to a stream, and gives its number.
-func appendOne(ctx context.Context, store *Store, stream string, body []byte, durable bool) (int64, error) {
+// appendOne adds an event to the stream "a", and gives its number.
+func appendOne(ctx context.Context, store *Store, body []byte, durable bool) (int64, error) {
+	const stream = "a"
 	tx, err := store.Begin(ctx, []string{stream}, durable)
 	if err != nil {
 		return 0, err
@@ -105,10 +106,10 @@ func TestWorksAgainAfterAFullDisk(t *testing.T) {
 	journaltest.Append(t, store, journaltest.Events("a", 1)...)
 	large := make([]byte, 1<<20)
 	check(t, store.writer.conn.script("PRAGMA max_page_count = 20"))
-	_, err := appendOne(t.Context(), store, "a", large, true)
+	_, err := appendOne(t.Context(), store, large, true)
 	wantError(t, err, "disk is full")
 	check(t, store.writer.conn.script("PRAGMA max_page_count = 100000"))
-	_, err = appendOne(t.Context(), store, "a", large, true)
+	_, err = appendOne(t.Context(), store, large, true)
 	check(t, err)
 	wantEvents(t, store, 2)
 }
@@ -137,6 +138,21 @@ func TestPassesAProcessThatStoppedInTheTurnstile(t *testing.T) {
 		t.Fatal("the turnstile is taken")
 	}
 	journaltest.Append(t, store, journaltest.Events("a", 1)...)
+	journaltest.Append(t, store, journaltest.Events("a", 1)...)
+
+	// The store's place in the queue is no longer wanted, and must not keep the turnstile.
+	unlock(turnstile)
+	for queue := store.writer.turnstile; ; time.Sleep(time.Millisecond) {
+		queue.mu.Lock()
+		queued := queue.queued
+		queue.mu.Unlock()
+		if !queued {
+			break
+		}
+	}
+	if !tryLock(turnstile) {
+		t.Error("the store has kept the turnstile")
+	}
 }
 
 // keepBusy takes the lock again as soon as it has given it up, until stop is called.

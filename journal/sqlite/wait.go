@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"time"
 
 	lib "modernc.org/sqlite/lib"
@@ -19,10 +18,9 @@ type wait struct {
 }
 
 const (
-	shortestPause = 20 * time.Microsecond
-	longestPause  = 2 * time.Millisecond
-	// A process that is stopped in the turnstile holds up others for this long.
-	turnstilePatience = 250 * time.Millisecond
+	shortestPause     = 20 * time.Microsecond
+	longestPause      = 5 * time.Millisecond
+	queueJumpInterval = 200 * time.Millisecond
 )
 
 func (s *Store) wait(ctx context.Context) wait {
@@ -53,26 +51,39 @@ func (w wait) enter(place chan<- struct{}) error {
 // retry calls attempt until it does not find the database busy.
 func (w wait) retry(attempt func() error) error {
 	for pause := shortestPause; w.ctx.Err() == nil; pause = min(pause+pause/4, longestPause) {
-		if err := attempt(); !hasCode(err, lib.SQLITE_BUSY) {
+		if again, err := w.try(attempt); !again {
 			return err
-		}
-		if time.Since(w.start) > w.patience {
-			return w.timeout()
 		}
 		sleep(pause/2 + rand.N(pause))
 	}
 	return w.ctx.Err()
 }
 
-// takeTurn makes waiting fair between processes. A writer holds the turnstile
-// while it waits for SQLite's lock, so the one that has that lock cannot take it
-// again first. Only fairness depends on this: SQLite's lock keeps writers apart.
-func (w wait) takeTurn(turnstile *os.File) (taken bool) {
-	for start := time.Now(); w.ctx.Err() == nil && time.Since(start) < turnstilePatience; {
-		if tryLock(turnstile) {
-			return true
+// takeTurn is retry, once the turnstile is ours. A process may be stopped while it
+// holds that, so attempt is also made now and then from the queue.
+func (w wait) takeTurn(t *turnstile, attempt func() error) error {
+	defer t.leave()
+	for taken := t.enter(); !taken; {
+		select {
+		case <-t.entered:
+			taken = true
+		case <-w.ctx.Done():
+			return w.ctx.Err()
+		case <-time.After(queueJumpInterval):
+			if again, err := w.try(attempt); !again {
+				return err
+			}
 		}
-		sleep(rand.N(longestPause))
 	}
-	return false
+	return w.retry(attempt)
+}
+
+func (w wait) try(attempt func() error) (again bool, _ error) {
+	if err := attempt(); !hasCode(err, lib.SQLITE_BUSY) {
+		return false, err
+	}
+	if time.Since(w.start) > w.patience {
+		return false, w.timeout()
+	}
+	return true, nil
 }

@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"errors"
-	"os"
 
 	"github.com/vicar/vicar/journal"
 )
@@ -10,7 +9,7 @@ import (
 // writer is the connection that a Store writes with, and what it remembers.
 type writer struct {
 	conn      *conn
-	turnstile *os.File
+	turnstile *turnstile
 	durable   bool
 	// heads is true for as long as no other connection commits, which changes dataVersion.
 	heads       map[string]journal.Head
@@ -22,7 +21,7 @@ type writer struct {
 const maxHeads = 1 << 14
 
 func newWriter(c *conn, lockPath string) (*writer, error) {
-	turnstile, err := os.OpenFile(lockPath, os.O_RDONLY|os.O_CREATE, 0o600)
+	turnstile, err := openTurnstile(lockPath)
 	if err != nil {
 		return nil, errors.Join(err, c.close())
 	}
@@ -30,7 +29,7 @@ func newWriter(c *conn, lockPath string) (*writer, error) {
 }
 
 func (w *writer) close() error {
-	return errors.Join(w.conn.close(), w.turnstile.Close())
+	return errors.Join(w.conn.close(), w.turnstile.close())
 }
 
 func (w *writer) begin(wait wait, durable bool) error {
@@ -54,11 +53,15 @@ func (w *writer) begin(wait wait, durable bool) error {
 }
 
 func (w *writer) lock(wait wait) error {
-	if wait.takeTurn(w.turnstile) {
-		defer unlock(w.turnstile)
-	}
-	w.trimLog(wait)
-	return wait.retry(func() error { return w.conn.statement("BEGIN IMMEDIATE").run() })
+	w.begun++
+	trim := w.begun%logCheckInterval == 0
+	return wait.takeTurn(w.turnstile, func() error {
+		if trim {
+			trim = false
+			w.trimLog(wait.ctx)
+		}
+		return w.conn.statement("BEGIN IMMEDIATE").run()
+	})
 }
 
 func (w *writer) setDurable(durable bool) error {
