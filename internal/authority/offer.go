@@ -14,13 +14,6 @@ import (
 	"github.com/vicar/vicar/internal/tree"
 )
 
-// What a root gets unless its entry or the host names something else.
-const (
-	defaultDepth    = 4
-	defaultChildren = 100
-	defaultTTL      = time.Hour
-)
-
 // MaxNarrowing is the size of a request's `allow` or `budget`.
 const MaxNarrowing = 1 << 20
 
@@ -105,10 +98,10 @@ func (o *offer) settle(terms *Terms) {
 		caps[counter] = min(caps[counter], o.entry.Budget.Caps[counter])
 	}
 	if terms.Shape == Root && caps[policy.Depth] == policy.Unlimited {
-		caps[policy.Depth] = defaultDepth
+		caps[policy.Depth] = policy.RootDepth
 	}
 	if terms.Shape == Root && caps[policy.Children] == policy.Unlimited {
-		caps[policy.Children] = defaultChildren
+		caps[policy.Children] = policy.RootChildren
 	}
 }
 
@@ -120,7 +113,7 @@ func (o *offer) expires(shape Shape, now int64) int64 {
 	case o.entry.TTL > 0:
 		return after(now, o.entry.TTL)
 	case shape == Root:
-		return after(now, defaultTTL)
+		return after(now, policy.RootTTL)
 	}
 	return never
 }

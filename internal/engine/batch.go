@@ -139,6 +139,10 @@ func (b *batch) decide(o *op) {
 		}
 		now = s.state.Clock(now)
 	}
+	if o.decide == nil {
+		runStream.shaken = true
+		return
+	}
 	if runStream != nil {
 		run = runStream.state.(*authority.Run)
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"runtime"
-	"slices"
 	"sync"
 
 	"github.com/vicar/vicar/internal/authority"
@@ -21,7 +20,10 @@ type op struct {
 	// book, if set, must be stored with the op's event.
 	book *book
 	// decide may run more than once. It gives no step if the op only reads.
+	// If it is nil, the op only has the run's watchers checked.
 	decide func(run *authority.Run, memory *authority.Memory, now int64) (*authority.Step, error)
+	// with are more ops for the same batch, whose outcome nobody waits for.
+	with []*op
 
 	answer authority.Answer
 	err    error
@@ -83,7 +85,11 @@ func (e *Engine) lead(own *op) {
 	q.waiting = q.waiting[size:]
 	q.mu.Unlock()
 
-	for rest := slices.Clone(ops); len(rest) > 0; {
+	rest := make([]*op, 0, len(ops))
+	for _, o := range ops {
+		rest = append(append(rest, o), o.with...)
+	}
+	for len(rest) > 0 {
 		rest = e.commit(rest)
 	}
 	q.crowded = len(ops) > 1

@@ -25,6 +25,15 @@ type watchers struct {
 // before it is answered; expiry and other processes take up to pollEvery. Call stop when done.
 func (e *Engine) Watch(parent context.Context, grant string) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
+	forget := e.Notify(grant, cancel)
+	return ctx, func() {
+		forget()
+		cancel(nil)
+	}
+}
+
+// Notify is Watch for a caller that makes its own context. cancel must be quick, and may be called twice.
+func (e *Engine) Notify(grant string, cancel context.CancelCauseFunc) (stop func()) {
 	w, runID := &watcher{grant, cancel}, authority.StreamOf(grant)
 	e.watchers.add(runID, w)
 	// The revocation may have come just before.
@@ -34,32 +43,19 @@ func (e *Engine) Watch(parent context.Context, grant string) (ctx context.Contex
 		}
 		return nil
 	})
-	return ctx, func() {
-		e.watchers.remove(runID, w)
-		cancel(nil)
-	}
+	return func() { e.watchers.remove(runID, w) }
 }
 
-// poll brings the watched runs up to date, which finds what has expired or was revoked elsewhere.
+// poll brings the watched runs up to date, which finds what has expired or was revoked
+// elsewhere. Without the journal it learns nothing, but then no result is released either.
 func (e *Engine) poll(ctx context.Context) {
 	for runs := range slices.Chunk(e.watchers.runs(), maxBatch) {
-		var group sync.WaitGroup
-		for _, runID := range runs {
-			group.Go(func() {
-				var cancels []func()
-				err := e.read(ctx, runID, func(run *authority.Run, now int64) error {
-					cancels = e.watchers.due(run, now)
-					return nil
-				})
-				// Without the journal there is nothing to learn, and no result can be released either.
-				if err == nil {
-					for _, cancel := range cancels {
-						cancel()
-					}
-				}
-			})
+		ops := make([]*op, len(runs))
+		for i, runID := range runs {
+			ops[i] = &op{ctx: ctx, run: runID, light: true}
 		}
-		group.Wait()
+		ops[0].with = ops[1:]
+		_, _ = e.do(ops[0])
 	}
 }
 

@@ -1,0 +1,63 @@
+package vicar
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/vicar/vicar/internal/authority"
+)
+
+// Approval is a call that waits for the host.
+type Approval struct {
+	ID, Run, Grant string
+	// Path has the agents from the root down to the one that asks.
+	Path []string
+	Tool string
+	// Args are as they would be run, less redacted values.
+	Args   json.RawMessage
+	Reason string
+	Label  Label
+}
+
+func approvalOf(pending authority.PendingApproval) Approval {
+	return Approval{
+		ID: pending.ID, Run: pending.Run, Grant: pending.Grant, Path: pending.Path,
+		Tool: pending.Tool, Args: rawOf(pending.Args), Reason: pending.Reason, Label: labelOf(pending.Label),
+	}
+}
+
+// Approvals lists the calls that wait in a run or, if run is empty, in any run.
+func (h *Host) Approvals(ctx context.Context, run string) ([]Approval, error) {
+	pending, err := h.engine().Approvals(ctx, run)
+	return convertAll(pending, approvalOf), err
+}
+
+// Approve lets the exact call through once. With remember, the same grant may
+// also call the tool again with the same targets, until its label rises.
+func (h *Host) Approve(ctx context.Context, id, by string, remember bool) error {
+	return errorOf(h.engine().AnswerApproval(ctx, id, authority.ApprovalAnswer{Approve: true, By: by, Remember: remember}))
+}
+
+// Reject refuses that tool with those targets in the whole run, until the next [Host.Message].
+func (h *Host) Reject(ctx context.Context, id, by string) error {
+	return errorOf(h.engine().AnswerApproval(ctx, id, authority.ApprovalAnswer{By: by}))
+}
+
+// consult has the Approver answer an approval, unless somebody else is first.
+func (h *Host) consult(ctx context.Context, id string) error {
+	pending, err := h.engine().Approvals(ctx, authority.StreamOf(id))
+	for _, approval := range pending {
+		if approval.ID != id {
+			continue
+		}
+		answer := authority.ApprovalAnswer{By: "approver"}
+		if answer.Approve, err = h.parts().Approver(ctx, approval); err != nil {
+			return err
+		}
+		if _, err = h.engine().AnswerApproval(ctx, id, answer); errors.Is(err, ErrConflict) {
+			return nil
+		}
+	}
+	return err
+}

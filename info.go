@@ -1,0 +1,65 @@
+package vicar
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/vicar/vicar/internal/authority"
+)
+
+// Info describes a grant at one moment.
+type Info struct {
+	// Parent is empty for the root, whose Depth is 0.
+	ID, Run, Parent string
+	Agent, IssuedBy string
+	Shape           Shape
+	Depth           int
+	Tenant          string
+	// Objective is the run's task.
+	Objective string
+	// Status is active, handed_off, finished, revoked or expired.
+	Status string
+	// Tools are those that it may call, and Classes those that it may read.
+	Tools, Classes []string
+	Label          Label
+	// Remaining has the tightest cap up the tree of each budget that has one.
+	Remaining     map[string]json.Number
+	ExpiresAt     time.Time
+	PolicyVersion string
+	TraceID       string
+}
+
+// Label is what a grant has read: its untrusted sources, and the data classes that it holds.
+type Label struct {
+	Tainted          bool
+	Sources, Classes []string
+}
+
+func infoOf(view *authority.View) Info {
+	info := Info{
+		ID: view.ID, Run: view.Run, Agent: view.Agent, IssuedBy: view.IssuedBy, Shape: Shape(view.Shape), Depth: int(view.Depth),
+		Tenant: view.Tenant, Objective: view.Objective, Status: string(view.Status),
+		Tools: slices.Clone(view.Tools), Classes: slices.Clone(view.Classes), Label: labelOf(view.Label),
+		Remaining: map[string]json.Number{}, ExpiresAt: view.ExpiresAt, PolicyVersion: view.PolicyVersion, TraceID: view.TraceID,
+	}
+	if view.Parent != nil {
+		info.Parent = *view.Parent
+	}
+	for budget, left := range view.Remaining {
+		info.Remaining[budget] = json.Number(left)
+	}
+	return info
+}
+
+func labelOf(label authority.LabelView) Label {
+	return Label{label.Tainted, slices.Clone(label.Sources), slices.Clone(label.Classes)}
+}
+
+func convertAll[From, To any](all []From, convert func(From) To) []To {
+	converted := make([]To, len(all))
+	for i, each := range all {
+		converted[i] = convert(each)
+	}
+	return converted
+}

@@ -1,0 +1,29 @@
+// Package statedir says where vicar keeps its state by default: in the user's own folders, outside any project.
+package statedir
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// Store gives the path of the default SQLite store. It creates nothing.
+func Store() (string, error) {
+	dir, err := state()
+	if err != nil {
+		return "", fmt.Errorf("there is no folder for the default store, so name one: %w", err)
+	}
+	return filepath.Join(dir, "vicar", "vicar.db"), nil
+}
+
+func state() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
+		return os.UserConfigDir()
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state"), err
+}

@@ -1,0 +1,43 @@
+package vicar
+
+import (
+	"context"
+
+	"github.com/vicar/vicar/internal/authority"
+)
+
+// Entry is a clean text that the host puts in shared memory, where no agent can replace it.
+// Agents use memory as the tools memory_read and memory_write.
+type Entry struct {
+	Tenant, Topic, Key, Text string
+	// Run is needed for a topic whose scope is the run.
+	Run string
+}
+
+// WriteMemory adds an entry, and gives its id.
+func (h *Host) WriteMemory(ctx context.Context, entry Entry) (id string, err error) {
+	return h.engine().WriteMemory(ctx, authority.HostWrite(entry))
+}
+
+// Withdrawal is what revoking a memory entry did.
+type Withdrawal struct {
+	// Entries are the revoked one, and all that were written under its influence.
+	Entries []string
+	// Grants are all that those entries reached, in any run.
+	Grants []string
+	// Surviving has, for each entry that fell with its source, the entries that it could be rebuilt from.
+	Surviving map[string][]string
+}
+
+// RevokeMemory withdraws an entry, and all that was or will be written under its influence.
+func (h *Host) RevokeMemory(ctx context.Context, id string) (Withdrawal, error) {
+	done, err := h.engine().RevokeMemory(ctx, id)
+	if err != nil {
+		return Withdrawal{}, err
+	}
+	withdrawal := Withdrawal{Entries: done.Entries, Grants: done.Grants, Surviving: map[string][]string{}}
+	for _, rebuild := range done.Rebuild {
+		withdrawal.Surviving[rebuild.ID] = rebuild.Sources
+	}
+	return withdrawal, nil
+}
