@@ -1,0 +1,115 @@
+// Package api is the HTTP door. It turns each request into one operation of the
+// engine and the answer back into JSON, and decides nothing itself.
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/vicar/vicar/internal/engine"
+)
+
+// Server is the API as an http.Handler.
+type Server struct {
+	engine *engine.Engine
+	admin  [sha256.Size]byte
+	mux    *http.ServeMux
+
+	// stopping ends the requests that wait.
+	stopping context.Context
+	stop     context.CancelFunc
+	document func() (map[string]any, error)
+}
+
+// New serves an engine. With an empty adminToken, nobody is the host.
+func New(e *engine.Engine, adminToken string) *Server {
+	s := &Server{engine: e, admin: sha256.Sum256([]byte(adminToken)), mux: http.NewServeMux()}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	routes := s.routes()
+	s.document = sync.OnceValues(func() (map[string]any, error) { return describe(routes) })
+	byPath := map[string][]route{}
+	for _, route := range routes {
+		byPath[route.path] = append(byPath[route.path], route)
+	}
+	for path, routes := range byPath {
+		s.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, routes) })
+	}
+	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { turnAway(w, r, errNoRoute) })
+	return s
+}
+
+func (s *Server) routes() []route {
+	return slices.Concat(s.agentRoutes(), s.hostRoutes(), s.queryRoutes(), s.publicRoutes())
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// Mount adds another door beside the API, under a pattern of http.ServeMux. It must check its own callers.
+func (s *Server) Mount(pattern string, door http.Handler) { s.mux.Handle(pattern, door) }
+
+// StopWaiting answers the long polls now, so that they do not hold up a shutdown.
+func (s *Server) StopWaiting() { s.stop() }
+
+// IsAdmin reports, in constant time, whether token is the admin token.
+func (s *Server) IsAdmin(token string) bool {
+	digest := sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(digest[:], s.admin[:]) == 1 && token != ""
+}
+
+// serve answers a request for one path. Nothing of the body is read until the caller is known.
+func (s *Server) serve(w http.ResponseWriter, r *http.Request, routes []route) {
+	at := slices.IndexFunc(routes, func(route route) bool { return route.takes(r.Method) })
+	if at < 0 {
+		for _, route := range routes {
+			w.Header().Add("Allow", route.method)
+		}
+		turnAway(w, r, errMethod)
+		return
+	}
+	route, request := &routes[at], &request{Request: r, token: bearer(r)}
+	err := s.admit(request, route.caller)
+	if err == nil && route.body != nil {
+		request.body = takeBuffer()
+		defer giveBack(request.body)
+		err = readBody(request.body, r)
+	}
+	if err != nil {
+		turnAway(w, r, err)
+		return
+	}
+	if answer, err := route.handle(request); err != nil {
+		writeError(w, err)
+	} else {
+		writeAnswer(w, answer)
+	}
+}
+
+func (s *Server) admit(r *request, caller caller) error {
+	switch {
+	case caller == anyone:
+		return nil
+	case r.token == "":
+		return fmt.Errorf("%w: send %s in one header, as Authorization: Bearer TOKEN", errUnauthorized, caller)
+	case caller == host && s.IsAdmin(r.token):
+		return nil
+	case caller == host:
+		return fmt.Errorf("%w: this request needs %s", errUnauthorized, caller)
+	}
+	_, err := s.engine.Standing(r.Context(), r.token)
+	return err
+}
+
+func bearer(r *http.Request) string {
+	if values := r.Header["Authorization"]; len(values) == 1 {
+		if scheme, token, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
+			return strings.TrimSpace(token)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/vicar/vicar/internal/engine"
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/journal"
+	"github.com/vicar/vicar/journal/sqlite"
+)
+
+// ifMissing says what to do when there is no store yet.
+type ifMissing bool
+
+const (
+	createStore ifMissing = true
+	needStore   ifMissing = false
+)
+
+// openStore turns the value of --store into a store.
+func openStore(ctx context.Context, name string, create ifMissing) (_ journal.Store, err error) {
+	if scheme, _, isURL := strings.Cut(name, "://"); isURL {
+		// The rest may hold a password.
+		return nil, fmt.Errorf("a store cannot be a %s:// URL; give the path of a SQLite file", scheme)
+	}
+	if name == "" {
+		if name, err = defaultStore(); err != nil {
+			return nil, fmt.Errorf("there is no state folder for the store, so give --store: %w", err)
+		}
+	}
+	open := sqlite.OpenExisting
+	if create {
+		open = sqlite.Open
+	}
+	store, err := open(ctx, name)
+	if errors.Is(err, sqlite.ErrNoStore) {
+		return nil, fmt.Errorf("there is no store at %s; give the --store that the runs were made with", name)
+	} else if err != nil {
+		return nil, err
+	}
+	return store, nil
+}
+
+func defaultStore() (string, error) {
+	folder, err := stateFolder()
+	return filepath.Join(folder, "vicar", "vicar.db"), err
+}
+
+func stateFolder() (string, error) {
+	if folder := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(folder) {
+		return folder, nil
+	}
+	switch runtime.GOOS {
+	case "windows":
+		return os.UserCacheDir() // %LocalAppData%, which does not roam.
+	case "darwin":
+		return os.UserConfigDir()
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state"), err
+}
+
+// openEngine opens an engine that starts runs under a policy, on a store that it creates if need be.
+// With no policy, the store must exist, and the engine serves the runs that are in it. Call done after use.
+func openEngine(ctx context.Context, storeName string, p *policy.Policy) (_ *engine.Engine, done func(), _ error) {
+	create := createStore
+	if p == nil {
+		create = needStore
+	}
+	store, err := openStore(ctx, storeName, create)
+	if err != nil {
+		return nil, nil, err
+	}
+	e, err := engine.Open(engine.Config{Policy: p, Store: store})
+	if err != nil {
+		return nil, nil, errors.Join(err, store.Close())
+	}
+	return e, func() {
+		e.Close()
+		_ = store.Close() // All that was answered is committed already.
+	}, nil
+}
+
+// viewStore reads a store that exists.
+func viewStore(ctx context.Context, storeName string, read func(journal.Reader) error) error {
+	store, err := openStore(ctx, storeName, needStore)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	return store.View(ctx, read)
+}

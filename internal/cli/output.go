@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode/utf16"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/vicar/vicar/internal/audit"
+	"github.com/vicar/vicar/internal/tree"
+)
+
+// output is where a command's answer goes. Agents wrote much of what it shows, so
+// all that passes through it is escaped, and nothing can act on the terminal.
+type output struct {
+	command *cobra.Command
+	asJSON  bool
+	to      io.Writer
+	colours bool
+}
+
+// newOutput gives the command its --json flag.
+func newOutput(command *cobra.Command) *output {
+	out := &output{command: command}
+	command.Flags().BoolVar(&out.asJSON, "json", false, "print JSON")
+	return out
+}
+
+// show prints value with --json, and otherwise what text writes with line and table.
+func (o *output) show(value any, text func()) error {
+	stdout := o.command.OutOrStdout()
+	file, isFile := stdout.(*os.File)
+	buffered := bufio.NewWriter(stdout)
+	o.to = buffered
+	o.colours = isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	if !o.asJSON {
+		text()
+		return buffered.Flush()
+	}
+	encoded, err := json.Marshal(value, audit.Verbatim, jsontext.WithIndent("  "))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(buffered, printableJSON(string(encoded)))
+	return buffered.Flush()
+}
+
+// printableJSON is tree.Printable with JSON's own escapes.
+func printableJSON(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if r == '\n' || strconv.IsGraphic(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
+}
+
+// style is a terminal's code for a look.
+type style string
+
+const (
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+)
+
+type styled struct {
+	style style
+	text  string
+}
+
+func (s style) of(text string) styled { return styled{s, text} }
+
+// line prints one line, of strings, styled strings and other values, with nothing between them.
+func (o *output) line(parts ...any) {
+	for _, part := range parts {
+		switch s, isStyled := part.(styled); {
+		case !isStyled:
+			fmt.Fprint(o.to, tree.Printable(fmt.Sprint(part)))
+		case o.colours:
+			fmt.Fprintf(o.to, "\x1b[%sm%s\x1b[0m", s.style, tree.Printable(s.text))
+		default:
+			fmt.Fprint(o.to, tree.Printable(s.text))
+		}
+	}
+	fmt.Fprintln(o.to)
+}
+
+// table prints rows in columns. The first is the heading.
+func (o *output) table(rows [][]string) {
+	columns := tabwriter.NewWriter(o.to, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if cells[i] = tree.Printable(cell); cell == "" {
+				cells[i] = "-"
+			}
+		}
+		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	_ = columns.Flush() // show meets the same error.
+}
+
+// count words a number of things, as in "1 run" and "2 runs".
+func count[N int | int64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprint(n, " ", many)
+}
+
+// clip cuts text to so many characters.
+func clip(text string, most int) string {
+	if start := fmt.Sprintf("%.*s", most, text); len(start) < len(text) {
+		return start + "…"
+	}
+	return text
+}
+
+func listed(names []string) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	return strings.Join(names, ", ")
+}

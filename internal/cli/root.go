@@ -1,0 +1,92 @@
+// Package cli is the command line. Each command has a file of its own, and a line in newRoot.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vicar/vicar/internal/tree"
+)
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "vicar",
+		Short:         "Give each AI agent only the authority that its task needs",
+		Version:       version(),
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	return group(root,
+		serveCommand(),
+		checkCommand(),
+		testCommand(),
+		versionCommand(),
+	)
+}
+
+// Main runs the program, and gives its exit code.
+func Main() int {
+	root := newRoot()
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	command, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	fmt.Fprintln(os.Stderr, "vicar:", tree.Printable(err.Error()))
+	if _, ok := errors.AsType[usageError](err); ok {
+		fmt.Fprintf(os.Stderr, "Usage: %s\nSee %s --help.\n", command.UseLine(), command.CommandPath())
+		return int(exitUsage)
+	}
+	return int(exitFailed)
+}
+
+// exitCode is the error of a command that has said all there is to say.
+type exitCode int
+
+const (
+	exitFailed exitCode = 1
+	exitUsage  exitCode = 2
+)
+
+func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
+
+// usageError is a command line that makes no sense.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// takes accepts from least to most arguments. If most is negative, there is no limit.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return usagef("an argument is missing")
+		case most >= 0 && len(args) > most:
+			return usagef("unexpected argument %q", args[most])
+		}
+		return nil
+	}
+}
+
+// group makes parent a command that only holds others. A misspelled one is an error, never a success.
+func group(parent *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	parent.AddCommand(commands...)
+	parent.Args = cobra.ArbitraryArgs
+	parent.FParseErrWhitelist.UnknownFlags = true
+	parent.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return command.Help()
+		}
+		var names []string
+		for _, known := range command.Commands() {
+			names = append(names, known.Name())
+		}
+		return usagef("%s", tree.Unknown("command", args[0], names))
+	}
+	return parent
+}
