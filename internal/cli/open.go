@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/vicar/vicar/internal/engine"
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/journal"
@@ -87,12 +89,16 @@ func openEngine(ctx context.Context, storeName string, p *policy.Policy) (_ *eng
 	}, nil
 }
 
-// viewStore reads a store that exists.
-func viewStore(ctx context.Context, storeName string, read func(journal.Reader) error) error {
-	store, err := openStore(ctx, storeName, needStore)
-	if err != nil {
-		return err
+// onEngine completes a command that works on the runs in a store, with the flags --store and --json.
+func onEngine(command *cobra.Command, run func(context.Context, *engine.Engine, *output, []string) error) *cobra.Command {
+	store, out := storeFlag(command), newOutput(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		e, done, err := openEngine(command.Context(), *store, nil)
+		if err != nil {
+			return err
+		}
+		defer done()
+		return run(command.Context(), e, out, args)
 	}
-	defer store.Close()
-	return store.View(ctx, read)
+	return command
 }

@@ -117,25 +117,12 @@ func (o *output) table(rows [][]string) {
 	_ = columns.Flush() // show meets the same error.
 }
 
-// count words a number of things, as in "1 run" and "2 runs".
-func count[N int | int64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
+// form prints named values, one below the other.
+type form struct {
+	out    *output
+	margin string
 }
 
-// clip cuts text to so many characters.
-func clip(text string, most int) string {
-	if start := fmt.Sprintf("%.*s", most, text); len(start) < len(text) {
-		return start + "…"
-	}
-	return text
-}
-
-func listed(names []string) string {
-	if len(names) == 0 {
-		return "none"
-	}
-	return strings.Join(names, ", ")
+func (f form) row(name string, value ...any) {
+	f.out.line(append([]any{faint.of(fmt.Sprintf("%s%-9s", f.margin, name))}, value...)...)
 }

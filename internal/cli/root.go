@@ -21,7 +21,16 @@ func newRoot() *cobra.Command {
 	return group(root,
 		serveCommand(),
 		checkCommand(),
+		explainCommand(),
 		testCommand(),
+		runsCommand(),
+		treeCommand(),
+		revokeCommand(),
+		approvalsCommand(),
+		approveCommand(),
+		rejectCommand(),
+		memoryCommand(),
+		auditCommand(),
 		versionCommand(),
 	)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vicar/vicar/internal/api"
+	"github.com/vicar/vicar/internal/gateway"
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/internal/tree"
 )
@@ -68,7 +69,9 @@ func serve(ctx context.Context, p *policy.Policy, store, address string, log io.
 	if err != nil {
 		return err
 	}
-	doors := api.New(e, token)
+	doors, mcp := api.New(e, token), gateway.New(e)
+	defer mcp.Close()
+	doors.Mount("/mcp", mcp)
 	fmt.Fprintf(log, "vicar is listening on http://%s\nThe admin token is in %s\n", listener.Addr(), tree.Printable(source))
 	return serveUntil(ctx, listener, doors, doors.StopWaiting)
 }

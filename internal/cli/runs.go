@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vicar/vicar/internal/audit"
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/engine"
+	"github.com/vicar/vicar/journal"
+)
+
+type listedRun struct {
+	*audit.Run `json:",embed"`
+	// Status is that of the root, or refused.
+	Status authority.Status `json:"status"`
+}
+
+func runsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "runs", Short: "List runs, newest first", Args: takes(0, 0)}
+	tenant := command.Flags().String("tenant", "", "list only this tenant's")
+	limit := command.Flags().Int("limit", 20, "list at most so many")
+	return onEngine(command, func(ctx context.Context, e *engine.Engine, out *output, _ []string) error {
+		if *limit < 1 {
+			return usagef("--limit must be 1 or more")
+		}
+		runs, err := listRuns(ctx, e, *tenant, *limit)
+		if err != nil {
+			return err
+		}
+		return out.show(map[string]any{"runs": runs}, func() {
+			rows := [][]string{{"RUN", "STARTED", "STATUS", "AGENT", "TENANT", "TASK"}}
+			for _, run := range runs {
+				rows = append(rows, []string{run.ID, when(run.Started), string(run.Status), clip(run.Agent, 40), clip(run.Tenant, 40), clip(run.Task, 60)})
+			}
+			out.table(rows)
+		})
+	})
+}
+
+func listRuns(ctx context.Context, e *engine.Engine, tenant string, limit int) (list []listedRun, err error) {
+	var runs []*audit.Run
+	err = e.Store().View(ctx, func(reader journal.Reader) (err error) {
+		runs, err = audit.Runs(reader, tenant, limit)
+		return err
+	})
+	for _, run := range runs {
+		entry := listedRun{run, "refused"}
+		if run.Refusal == nil {
+			root, err := e.GrantByID(ctx, authority.RootOf(run.ID))
+			if err != nil {
+				return nil, err
+			}
+			entry.Status = root.Status
+		}
+		list = append(list, entry)
+	}
+	return list, err
+}
