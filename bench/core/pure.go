@@ -60,6 +60,7 @@ func (c chain) vicar() decider {
 	run, standing := c.pure()
 	return func(tool string, args []byte) bool {
 		proposal := measure.Must(standing.Call(&authority.CallRequest{Tool: tool, Args: args}, nowhere{}))
+		defer proposal.Release()
 		return measure.Must(run.Call(proposal, nil, time.Now().UnixNano())).Answer.Allowed()
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/internal/rawjson"
@@ -47,7 +48,7 @@ func hasCaseVariants(args rawjson.Value, pinned []string) bool {
 	if len(names) <= few {
 		for i, name := range names {
 			for _, other := range names[:i] {
-				if strings.EqualFold(name, other) {
+				if equalFold(name, other) {
 					return true
 				}
 			}
@@ -59,6 +60,14 @@ func hasCaseVariants(args rawjson.Value, pinned []string) bool {
 		folded[strings.Map(fold, name)] = true
 	}
 	return len(folded) < len(names)
+}
+
+// equalFold is strings.EqualFold, which it spares the names that differ in their first letter.
+func equalFold(a, b string) bool {
+	if a != "" && b != "" && a[0]|b[0] < utf8.RuneSelf && a[0]|0x20 != b[0]|0x20 {
+		return false
+	}
+	return strings.EqualFold(a, b)
 }
 
 // fold gives one rune for all that strings.EqualFold takes as equal.
@@ -108,7 +117,7 @@ func (s *Standing) otherTenant(args rawjson.Value, tool *policy.Tool) *Refusal {
 		return nil
 	}
 	for member := range args.Items() {
-		if strings.EqualFold(member.Key(), "tenant_id") && (member.Kind() != rawjson.String || member.Text() != s.origin.Tenant) {
+		if equalFold(member.Key(), "tenant_id") && (member.Kind() != rawjson.String || member.Text() != s.origin.Tenant) {
 			return refuse(CrossTenant, "argument %q must be this run's own tenant, or be left out", member.Key())
 		}
 	}

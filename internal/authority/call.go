@@ -13,7 +13,11 @@ func (r *Run) Call(p *Proposal, memory *Memory, now int64) (*Step, error) {
 		return nil, ErrStale
 	}
 	g := r.grants.get(p.grant)
-	event := &Event{Type: EventCall, Grant: g.ID, Tool: brief(p.name), Content: p.content, Light: p.Light()}
+	event := &p.event
+	*event = Event{Type: EventCall, Grant: g.ID, Tool: p.name, Content: p.content, Light: p.Light()}
+	if p.permit == nil {
+		event.Tool = brief(p.name)
+	}
 	if refusal := r.closed(g, now); refusal != nil {
 		return deny(g, event, refusal), nil
 	}
@@ -105,8 +109,9 @@ func duplicate(g *grant, event *Event, earlier *keyed) *Step {
 func (r *Run) admit(g *grant, p *Proposal, label *Label, memory *Memory, event *Event, now int64) *Step {
 	event.Call, event.Effect, event.Spends, event.Key = r.nextID(callID), effectNames[p.traits.Effect], p.amounts, p.key
 	event.Vouching = r.book.vouching && len(p.permit.Tool.Vouches) > 0 && (!label.Tainted() || r.allKnown(p))
-	step := allow(event)
-	step.Answer.Call, step.Answer.Args = event.Call, p.args
+	event.Decision = Allow
+	step := &p.step
+	*step = Step{Answer: Answer{Decision: Allow, Call: event.Call, Args: p.args}, Event: event}
 	brings := Label{Classes: p.traits.Class}
 	if !p.traits.Trusted && !label.Sources.Has(p.name) {
 		brings.Sources = policy.Classes{p.name}

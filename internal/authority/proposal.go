@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/shopspring/decimal"
@@ -44,6 +45,19 @@ type Proposal struct {
 
 	// The refusals that are known before the lock, in their order. The run's own come between them.
 	unlisted, malformed, tenant, unpinned, outOfBounds, unfit, unreadable, tripped *Refusal
+
+	// Room for the decision and for loose, so that an ordinary call allocates little.
+	step  Step
+	event Event
+	few   [4]rawjson.Value
+}
+
+var proposals = sync.Pool{New: func() any { return new(Proposal) }}
+
+// Release lets the proposal be used again, and with it the Step and Event of its decision. Calling it is optional.
+func (p *Proposal) Release() {
+	*p = Proposal{}
+	proposals.Put(p)
 }
 
 // Call examines a call. Its error is for a request that is not understood, or a look-up that failed.
@@ -55,7 +69,8 @@ func (s *Standing) Call(request *CallRequest, world World) (*Proposal, error) {
 		return nil, err
 	}
 	g := s.grant
-	p := &Proposal{grant: g.ID, name: request.Tool, permit: g.scope.Permit(request.Tool), facts: s.facts, size: len(request.Args)}
+	p := proposals.Get().(*Proposal)
+	p.grant, p.name, p.permit, p.facts, p.size = g.ID, request.Tool, g.scope.Permit(request.Tool), s.facts, len(request.Args)
 	if p.permit == nil || p.permit.WithheldBy != nil {
 		p.unlisted = refuse(ChildToolDenied, "%s may not call %q; it may call: %s", g.Agent, brief(p.name), listing(g.scope.Tools()))
 		if p.permit == nil {
@@ -134,23 +149,35 @@ func (s *Standing) match(p *Proposal) (again bool) {
 		}
 	}
 	p.env.Writes = p.traits.Effect == policy.Write
-	trusted := make([]limit.Match, 0, 4)
-	for _, level := range p.permit.Levels {
-		match := level.Rule.Check(p.args, &p.env)
-		switch {
+	// Only a refusal needs the levels one by one, to say whose rule it was.
+	if again, failed, _ := p.meet(p.permit.merged); failed < 0 {
+		return again
+	}
+	again, failed, match := p.meet(p.permit.Levels)
+	if failed >= 0 {
+		p.outOfBounds = s.outOfBounds(p.name, p.permit.Levels[failed], &match)
+	}
+	return again
+}
+
+// meet is match for some levels. failed is the first that does not hold, or -1.
+func (p *Proposal) meet(levels []Level) (again bool, failed int, match limit.Match) {
+	needsBounds := p.traits.IfTainted == policy.KnownTargets || len(p.permit.Tool.Vouches) > 0
+	trusted := make([]limit.Match, 0, 2)
+	for i := range levels {
+		switch match = levels[i].Rule.Check(p.args, &p.env); {
 		case !match.Holds():
-			p.outOfBounds = s.outOfBounds(p.name, level, &match)
-			return false
+			return false, i, match
 		case match.Drop != nil:
-			return p.drop(match.Drop)
-		case level.Trusted:
+			return p.drop(match.Drop), -1, match
+		case levels[i].Trusted && needsBounds:
 			trusted = append(trusted, match)
 		}
 	}
-	if p.traits.IfTainted == policy.KnownTargets || len(tool.Vouches) > 0 {
+	if needsBounds {
 		p.findLoose(trusted)
 	}
-	return false
+	return false, -1, match
 }
 
 func (p *Proposal) drop(blanks []string) (dropped bool) {
@@ -164,6 +191,7 @@ func (p *Proposal) drop(blanks []string) (dropped bool) {
 }
 
 func (p *Proposal) findLoose(trusted []limit.Match) {
+	p.loose = p.few[:0]
 	for member := range p.args.Items() {
 		bounded := member.IsBlank() || slices.Contains(p.env.Pinned, member.Key())
 		for i := 0; i < len(trusted) && !bounded; i++ {

@@ -53,6 +53,8 @@ type Permit struct {
 	WithheldBy *Scope
 	// Levels are the rules that a call must meet, from the root down, with repeats dropped.
 	Levels []Level
+	// merged hold exactly where Levels do, in fewer checks.
+	merged []Level
 	// Ask says that every call needs approval.
 	Ask bool
 }
@@ -138,6 +140,9 @@ func (s *Scope) Permit(name string) *Permit {
 	permit := &Permit{Tool: tool}
 	permit.WithheldBy = s.walk(name, tool, false, permit.addLevel)
 	slices.Reverse(permit.Levels)
+	for _, level := range permit.Levels {
+		permit.merge(level)
+	}
 	for level := s; level != nil; level = level.Parent {
 		permit.Ask = permit.Ask || slices.Contains(level.Entry.Ask, tool)
 	}
@@ -155,6 +160,19 @@ func (p *Permit) addLevel(level Level) {
 	} else if level.Trusted {
 		p.Levels[at] = level
 	}
+}
+
+func (p *Permit) merge(level Level) {
+	for i, other := range p.merged {
+		if other.Trusted != level.Trusted {
+			continue
+		}
+		if both, ok := other.Rule.Intersect(level.Rule); ok {
+			p.merged[i].Rule = both
+			return
+		}
+	}
+	p.merged = append(p.merged, level)
 }
 
 // walk visits a tool's rules from s up to the root, and gives the first level

@@ -50,9 +50,10 @@ func (e *Engine) Call(ctx context.Context, token string, request *authority.Call
 			o.memory = standing.MemoryStream()
 		}
 		answer, err := e.do(o)
+		proposal.Release()
 		switch {
 		case errors.Is(err, authority.ErrStale):
-		case answer.Allowed() && proposal.Builtin():
+		case answer.Allowed() && o.memory != "":
 			return e.builtinResult(ctx, token, answer)
 		default:
 			return answer, err

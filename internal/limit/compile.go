@@ -114,7 +114,7 @@ func compileLimit(node *tree.Node, origin Origin) (*Limit, error) {
 	if node.Kind != rawjson.Object || len(node.Items) == 0 {
 		return nil, node.Errorf("the limit for %s must be the word any, or a mapping such as {equals: …} or {one_of: […]}", node.Key)
 	}
-	limit := &Limit{Line: node.Line, bounded: node.Get("min") != nil && node.Get("max") != nil}
+	limit := &Limit{Line: node.Line, contents: sourceOf(node, "each", "fields"), bounded: node.Get("min") != nil && node.Get("max") != nil}
 	var understood []string
 	for _, kind := range kinds {
 		if !slices.ContainsFunc(kind.keys, func(key string) bool { return node.Get(key) != nil }) {
@@ -124,7 +124,7 @@ func compileLimit(node *tree.Node, origin Origin) (*Limit, error) {
 		if err != nil {
 			return nil, err
 		}
-		limit.checks = append(limit.checks, check)
+		limit.checks = append(limit.checks, written{check, sourceOf(node, slices.Concat(kind.keys, kind.beside)...)})
 		limit.bounded = limit.bounded || kind.bounds
 		understood = append(append(understood, kind.keys...), kind.beside...)
 	}

@@ -92,7 +92,7 @@ func (r *Rule) appendCommands(listed []ListedCommand) []ListedCommand {
 	for _, limit := range r.Limits() {
 		for ; limit != nil; limit = limit.each {
 			for _, check := range limit.checks {
-				if c, ok := check.(*commands); ok {
+				if c, ok := check.check.(*commands); ok {
 					listed = append(listed, c.entries()...)
 				}
 			}

@@ -10,10 +10,12 @@ import (
 type Limit struct {
 	// Line is where the limit stands in the policy, or 0 for a request's.
 	Line     int
-	checks   []check
+	checks   []written
 	each     *Limit
 	fields   *Rule
 	optional bool
+	// contents is how each and fields were written.
+	contents string
 	// bounded says that one of the checks admits only values that its author knew.
 	bounded bool
 }
