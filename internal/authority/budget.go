@@ -35,7 +35,7 @@ func (r *Run) left(g *grant, counter policy.Counter, now int64) (left int64, tig
 func (r *Run) exhausted(g *grant, now int64, counters ...policy.Counter) *Refusal {
 	for _, counter := range counters {
 		if left, level := r.left(g, counter, now); left == 0 {
-			return refuse(BudgetExhausted, "the %s budget of %s, which is %d, is used up", counter, level.Agent, level.caps.Caps[counter])
+			return refuse(BudgetExhausted, "the %s budget of %s, which is %d, is used up", counter, g.nameOf(level), level.caps.Caps[counter])
 		}
 	}
 	return nil
@@ -63,7 +63,7 @@ func (r *Run) leftToSpend(g *grant, budget string) (left decimal.Decimal, tighte
 func (r *Run) overspends(g *grant, spends []policy.Spend, amounts map[string]decimal.Decimal) *Refusal {
 	for _, spend := range spends {
 		if left, level := r.leftToSpend(g, spend.Budget); level != nil && amounts[spend.Budget].GreaterThan(left) {
-			return refuse(BudgetExhausted, "the call would pass the %s budget of %s, which has %s left", spend.Budget, level.Agent, left)
+			return refuse(BudgetExhausted, "the call would pass the %s budget of %s, which has %s left", spend.Budget, g.nameOf(level), left)
 		}
 	}
 	return nil

@@ -72,7 +72,7 @@ func (s *Standing) Delegate(request *DelegateRequest, byHost bool, world World) 
 		// The guardrails of the grant that hands back include those of the one above it.
 		d.back = earlier.ID
 		d.screen(s, earlier.scope, parent.scope, guard.Delegate, request.Inputs, world)
-	} else if d.escalates = d.offer.escalation(request.Agent); d.escalates == nil {
+	} else if d.escalates = d.offer.escalation(parent, request.Agent); d.escalates == nil {
 		d.offer.settle(d.terms)
 		d.screen(s, d.terms.scope, d.terms.scope, guard.Delegate, request.Inputs, world)
 	}
@@ -178,7 +178,7 @@ func (r *Run) repeated(parent *grant, d *Delegation, closed *Refusal, now int64)
 func (r *Run) noRoom(parent *grant, d *Delegation, now int64) *Refusal {
 	if left, level := r.left(parent, policy.Depth, now); left == 0 {
 		return refuse(DepthExceeded, "only %d levels may lie below %s, so %s must do the work itself",
-			level.caps.Caps[policy.Depth], level.Agent, parent.Agent)
+			level.caps.Caps[policy.Depth], parent.nameOf(level), parent.Agent)
 	}
 	refusal := first(d.escalates, r.overreach(parent, d.offer, now), r.exhausted(parent, now, policy.Parallel))
 	if refusal == nil && d.terms.Shape != Handoff {

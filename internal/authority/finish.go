@@ -107,7 +107,7 @@ func (r *Run) unspeakable(g *grant, u *Utterance, now int64) *Refusal {
 	}
 	if reader := speaker.parent; reader != nil && !speaker.opaque() {
 		// A handle may have come down to a grant that could never have read its text.
-		return first(unreadable(reader.scope, reader.Agent, u.handles.Classes), u.tripped)
+		return first(unreadable(reader.scope, g.nameOf(reader), u.handles.Classes), u.tripped)
 	}
 	return u.tripped
 }

@@ -193,7 +193,33 @@ func (g *grant) issuer() string {
 	if g.parent == nil {
 		return "The host issued this grant."
 	}
-	return "This grant was issued by " + g.parent.Agent + "."
+	return "This grant was issued by " + g.nameOf(g.parent) + "."
+}
+
+// unaware reports whether g may lack the label of an ancestor. Then a message
+// must show it nothing that an agent above chose, such as a name that fits a pattern.
+func (g *grant) unaware() bool {
+	return g != nil && (g.Fresh || g.parent.unaware())
+}
+
+// nameOf names the agent of g or of an ancestor, in a message for g.
+func (g *grant) nameOf(level *grant) string {
+	if g.unaware() {
+		return level.scope.Entry.Name
+	}
+	return level.Agent
+}
+
+// toolsOf lists a scope's tools, in a message for g.
+func (g *grant) toolsOf(scope *Scope) string {
+	if !g.unaware() {
+		return listing(scope.Tools())
+	}
+	var entries []string
+	for _, name := range scope.Tools() {
+		entries = append(entries, scope.policy.Tool(name).Name)
+	}
+	return listing(policy.NewClasses(entries...))
 }
 
 func timeOf(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }

@@ -119,11 +119,11 @@ func (o *offer) expires(shape Shape, now int64) int64 {
 }
 
 // escalation refuses a request that names a tool, class, budget or time beyond what the policy gives.
-func (o *offer) escalation(agent string) *Refusal {
+func (o *offer) escalation(parent *grant, agent string) *Refusal {
 	for _, name := range slices.Sorted(maps.Keys(o.narrowing.tools)) {
 		if !o.scope.reaches(name, false) && !o.scope.PassesOn(name) {
 			return refuse(CapabilityEscalation, "%s could neither call nor pass on the tool %q; it could call: %s",
-				agent, brief(name), listing(o.scope.Tools()))
+				agent, brief(name), parent.toolsOf(o.scope))
 		}
 	}
 	if o.narrowing.classes != nil {

@@ -72,7 +72,7 @@ func (s *Standing) Call(request *CallRequest, world World) (*Proposal, error) {
 	p := proposals.Get().(*Proposal)
 	p.grant, p.name, p.permit, p.facts, p.size = g.ID, request.Tool, g.scope.Permit(request.Tool), s.facts, len(request.Args)
 	if p.permit == nil || p.permit.WithheldBy != nil {
-		p.unlisted = refuse(ChildToolDenied, "%s may not call %q; it may call: %s", g.Agent, brief(p.name), listing(g.scope.Tools()))
+		p.unlisted = refuse(ChildToolDenied, "%s may not call %q; it may call: %s", g.Agent, brief(p.name), g.toolsOf(g.scope))
 		if p.permit == nil {
 			return p, nil
 		}
@@ -205,12 +205,9 @@ func (p *Proposal) findLoose(trusted []limit.Match) {
 
 func (s *Standing) outOfBounds(tool string, level Level, match *limit.Match) *Refusal {
 	refusal := &Refusal{Code: ResourceNotAuthorized, Line: level.Line}
-	// An agent's rule is that agent's words, and a fresh grant has not inherited their label.
-	for g := s.grant; g != nil && !level.Trusted; g = g.parent {
-		if g.Fresh {
-			refusal.Message = "the arguments of " + tool + " do not meet a limit that an agent above set when it delegated"
-			return refusal
-		}
+	if !level.Trusted && s.grant.unaware() {
+		refusal.Message = "the arguments of " + tool + " do not meet a limit that an agent above set when it delegated"
+		return refusal
 	}
 	refusal.Message = fmt.Sprintf("in this call of %s, %s; allowed is %s", tool, match.Cause(), match.Allowed())
 	return refusal

@@ -58,7 +58,7 @@ func (b *Rulebook) Start(request *StartRequest, world World) (*Beginning, error)
 		begin.denied = refuse(DelegationDenied, "%s", tree.Unknown("agent", request.Agent, names))
 		return begin, nil
 	}
-	if begin.escalates = begin.offer.escalation(request.Agent); begin.escalates == nil {
+	if begin.escalates = begin.offer.escalation(nil, request.Agent); begin.escalates == nil {
 		begin.offer.settle(begin.terms)
 		begin.screen(new(Standing), begin.terms.scope, begin.terms.scope, guard.Input, request.Inputs, world)
 	}
