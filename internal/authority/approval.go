@@ -10,8 +10,12 @@ import (
 	"github.com/vicar/vicar/internal/rawjson"
 )
 
-// MaxPending is how many approvals may wait in one run.
-const MaxPending = 1000
+// Limits on the approvals that wait in one run.
+const (
+	MaxPending = 1000
+	// MaxPendingSize is for their arguments together, which handles can make far larger than the requests were.
+	MaxPendingSize = 64 << 20
+)
 
 // Approval is one call that waits for the host, or did.
 type Approval struct {
@@ -97,10 +101,17 @@ func (r *Run) unapproved(g *grant, p *Proposal, label *Label, pending *Approval)
 	if messages := r.rejected.peek(targets); messages != nil && *messages == r.tally.Messages {
 		return refuse(ApprovalRejected, "the host rejected a call of %s with these targets; do not ask again unless the user says so", p.name)
 	}
-	if pending == nil && len(r.waiters()) >= MaxPending {
-		return refuse(BudgetExhausted, "this call needs approval, but the run is at its limit of %d pending approvals", MaxPending)
+	if pending == nil && !r.roomToWait(len(p.args.Raw())) {
+		return refuse(BudgetExhausted, "this call needs approval, but the run is at its limit of %d pending approvals, or of 64 MiB for their arguments", MaxPending)
 	}
 	return &Refusal{Code: ApprovalRequired}
+}
+
+func (r *Run) roomToWait(size int) bool {
+	for _, waiter := range r.waiters() {
+		size += waiter.Size
+	}
+	return len(r.waiters()) < MaxPending && size <= MaxPendingSize
 }
 
 // addsNothingTo reports whether l has no taint or class that an approved call's label lacked.

@@ -6,6 +6,8 @@ import "slices"
 type waiter struct {
 	Approval string `json:"approval"`
 	Grant    string `json:"grant"`
+	// Size is that of its arguments.
+	Size int `json:"size"`
 }
 
 func (r *Run) waiters() []waiter {
@@ -32,7 +34,7 @@ func (r *Run) stopWaiting(done func(waiter) bool) {
 
 func (r *Run) applyAsk(approval *Approval) {
 	if r.asked.peek(approval.Call) == nil {
-		r.waiting.put("", new(append(r.waiters(), waiter{approval.ID, approval.Grant})))
+		r.waiting.put("", new(append(r.waiters(), waiter{approval.ID, approval.Grant, len(approval.Args.Raw())})))
 		r.asked.put(approval.Call, &approval.ID)
 		r.tally.Asked++
 	}
