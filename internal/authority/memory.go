@@ -1,8 +1,8 @@
 package authority
 
 import (
-	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -142,21 +142,30 @@ func (m *Memory) live(newest *int64, now int64) *Entry {
 	return nil
 }
 
-// current gives the live entry under the place's key or, if it has none, under every key of its topic.
-func (m *Memory) current(place *Entry, now int64) (entries []*Entry) {
-	if place.Key != "" {
-		if entry := m.live(m.newest.get(place.shelf()+place.Key), now); entry != nil {
-			entries = append(entries, entry)
+// current gives the live entry under the place's key, or nil.
+func (m *Memory) current(place *Entry, now int64) *Entry {
+	return m.live(m.newest.get(place.shelf()+place.Key), now)
+}
+
+// found yields the live entry under the place's key or, if it has none, under every key of its
+// topic, last written first. It loads one at a time, since a topic may hold more than a read can give.
+func (m *Memory) found(place *Entry, now int64) iter.Seq[*Entry] {
+	var numbers []int64
+	if place.Key == "" {
+		for _, newest := range m.newest.scan(place.shelf()) {
+			numbers = append(numbers, *newest)
 		}
-		return entries
+		slices.Sort(numbers)
+	} else if newest := m.newest.get(place.shelf() + place.Key); newest != nil {
+		numbers = append(numbers, *newest)
 	}
-	for _, newest := range m.newest.scan(place.shelf()) {
-		if entry := m.live(newest, now); entry != nil {
-			entries = append(entries, entry)
+	return func(yield func(*Entry) bool) {
+		for _, number := range slices.Backward(numbers) {
+			if entry := m.live(&number, now); entry != nil && !yield(entry) {
+				return
+			}
 		}
 	}
-	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Compare(a.Number, b.Number) })
-	return entries
 }
 
 // write gives the event that adds an entry. One written under the influence of a withdrawn entry is withdrawn at once.
@@ -166,7 +175,7 @@ func (m *Memory) write(entry *Entry, topic policy.Topic, now int64) *Event {
 		entry.Expires = after(now, topic.TTL)
 	}
 	entry.Horizon = entry.Expires
-	for _, previous := range m.current(entry, now) {
+	if previous := m.current(entry, now); previous != nil {
 		entry.Previous, entry.Horizon = previous.Number, max(entry.Expires, previous.Horizon)
 	}
 	event := &Event{Type: EventMemoryWrite, Grant: entry.Grant, Decision: Allow, Rare: &Rare{Entry: entry}}

@@ -66,7 +66,7 @@ func (r *Run) protected(p *Proposal, memory *Memory, now int64) *Refusal {
 		return nil
 	}
 	place, _ := r.place(p)
-	if slices.ContainsFunc(memory.current(place, now), func(entry *Entry) bool { return entry.Kind == HostEntry }) {
+	if entry := memory.current(place, now); entry != nil && entry.Kind == HostEntry {
 		return refuse(MemoryProtected, "the host wrote the entry under this key, so no agent can replace it; use another key")
 	}
 	return nil
@@ -90,11 +90,14 @@ func (r *Run) useMemory(g *grant, p *Proposal, label *Label, memory *Memory, ste
 	}
 	var numbers []int64
 	room := rawjson.MaxSize - 1<<10
-	for _, found := range slices.Backward(memory.current(entry, now)) {
+	for found := range memory.found(entry, now) {
 		if found.Label.Classes.Outside(g.scope.Classes) != "" {
 			continue
 		}
-		text := encode(memory.view(found))
+		var text []byte
+		if room >= 0 {
+			text = encode(memory.view(found))
+		}
 		if room -= len(text) + 1; room < 0 {
 			output.Omitted++
 			continue

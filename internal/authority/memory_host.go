@@ -158,7 +158,7 @@ func (m *Memory) List(topic string, now int64) (records []EntryRecord) {
 			status = "withdrawn"
 		case now >= entry.Expires:
 			status = "expired"
-		case len(live) > 0 && live[0].Number == entry.Number:
+		case live != nil && live.Number == entry.Number:
 			status = "live"
 		}
 		records = append(records, EntryRecord{
