@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -82,14 +83,14 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// group makes parent a command that only holds others. A misspelled one is an error, never a success.
+// group makes parent a command that only holds others. A missing or misspelled one is an error, never a success.
 func group(parent *cobra.Command, commands ...*cobra.Command) *cobra.Command {
 	parent.AddCommand(commands...)
 	parent.Args = cobra.ArbitraryArgs
 	parent.FParseErrWhitelist.UnknownFlags = true
 	parent.RunE = func(command *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			return command.Help()
+			return cmp.Or[error](command.Help(), exitUsage)
 		}
 		var names []string
 		for _, known := range command.Commands() {
