@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,10 +34,12 @@ func (c chain) work(decide decider) measure.Work {
 func decision(dir string) {
 	for _, c := range []chain{{depth: 4}, {depth: 4, distinct: true}} {
 		fmt.Printf("One decision from %d bytes of JSON at depth 4, levels distinct: %v\n", len(arguments), c.distinct)
-		times := measure.Each(c.work(c.vicar()), c.work(c.cel()), c.work(c.cedar()))
-		measure.Row("vicar", times[0], "%.1fx the faster peer; %v allocations in the rule check", min(times[1], times[2])/times[0], c.ruleAllocations())
-		measure.Row("cel-go", times[1], "")
-		measure.Row("cedar-go", times[2], "")
+		times := measure.Each(c.work(c.vicar()),
+			c.work(c.cel(json.Unmarshal)), c.work(c.cedar(json.Unmarshal)), c.work(c.cel(quickDecoder)), c.work(c.cedar(quickDecoder)))
+		measure.Row("vicar", times[0], "%v allocations in the rule check", c.ruleAllocations())
+		for i, peer := range []string{"cel-go, encoding/json", "cedar-go, encoding/json", "cel-go, vicar's JSON library", "cedar-go, vicar's JSON library"} {
+			measure.Row(peer, times[1+i], "vicar is %.1fx as fast", times[1+i]/times[0])
+		}
 	}
 	fmt.Println("The disk look-ups of `under`")
 	with, without := chain{depth: 4, disk: true, folder: dir}, chain{depth: 4, folder: dir}

@@ -12,7 +12,11 @@ import (
 	"github.com/vicar/vicar/bench/measure"
 )
 
-// Each peer gets the chain as one compiled expression, and decodes the arguments with vicar's own JSON library.
+// Each peer gets the chain as one compiled expression, and needs the arguments decoded first.
+type decoder func(raw []byte, into any) error
+
+// quickDecoder is the JSON library that vicar uses, which is faster than the standard one.
+func quickDecoder(raw []byte, into any) error { return json.Unmarshal(raw, into) }
 
 func (c chain) levels(format string) string {
 	names := make([]string, tools)
@@ -27,7 +31,7 @@ func (c chain) levels(format string) string {
 	return strings.Join(levels, " && ")
 }
 
-func (c chain) cel() decider {
+func (c chain) cel(decode decoder) decider {
 	env := measure.Must(cel.NewEnv(
 		cel.Variable("tool", cel.StringType), cel.Variable("tenant", cel.StringType), cel.Variable("now", cel.IntType),
 		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType))))
@@ -36,7 +40,7 @@ func (c chain) cel() decider {
 	program := measure.Must(env.Program(measure.Must(checked, issues.Err()), cel.EvalOptions(cel.OptOptimize)))
 	return func(tool string, raw []byte) bool {
 		var args map[string]any
-		if json.Unmarshal(raw, &args) != nil {
+		if decode(raw, &args) != nil {
 			return false
 		}
 		result, _, err := program.Eval(map[string]any{"tool": tool, "tenant": tenant, "now": time.Now().Unix(), "args": args})
@@ -44,7 +48,7 @@ func (c chain) cel() decider {
 	}
 }
 
-func (c chain) cedar() decider {
+func (c chain) cedar(decode decoder) decider {
 	source := `permit(principal, action, resource) when { context.tenant_id == context.tenant && !(context.path like "*/../*") && ` +
 		c.levels(`[%s].contains(context.tool) && context.path like "%s/*" && context.amount >= 1 && context.amount <= %d && context.now < %d`) + " };"
 	policies := measure.Must(cedar.NewPolicySetFromBytes("policy.cedar", []byte(source)))
@@ -53,7 +57,7 @@ func (c chain) cedar() decider {
 	}
 	return func(tool string, raw []byte) bool {
 		var args map[string]any
-		if json.Unmarshal(raw, &args) != nil {
+		if decode(raw, &args) != nil {
 			return false
 		}
 		context := cedar.RecordMap{"tool": cedar.String(tool), "tenant": cedar.String(tenant), "now": cedar.Long(time.Now().Unix())}

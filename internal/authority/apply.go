@@ -45,7 +45,9 @@ func (r *Run) applyAllowed(g *grant, e *Event) {
 		r.charge(g, policy.Turns, 1)
 	case EventUsage:
 		r.charge(g, policy.Tokens, e.Tokens)
-	case EventReply:
+	case EventReply, EventNote:
+	case EventResume:
+		r.tally.Driver = e.By
 	case EventFinish:
 		r.raise(g, e.Raise)
 		r.keepHandle(e)

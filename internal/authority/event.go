@@ -108,6 +108,9 @@ type Rare struct {
 	By       string `json:"by,omitzero"`
 	Remember bool   `json:"remember,omitzero"`
 
+	// Note is a piece of the runner's transcript.
+	Note jsontext.Value `json:"note,omitzero"`
+
 	Entry *Entry `json:"entry,omitzero"`
 	// Entries are those that were read or withdrawn.
 	Entries EntrySet `json:"entries,omitzero"`

@@ -63,6 +63,8 @@ type tally struct {
 	Messages  int64 `json:"messages,omitzero"`
 	// Asked counts the approvals that are pending, or given and not yet used.
 	Asked int `json:"asked,omitzero"`
+	// Driver names the process that last resumed the run.
+	Driver string `json:"driver,omitzero"`
 }
 
 // facts are the host's facts at one moment.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/vicar/vicar/internal/authority"
 	"github.com/vicar/vicar/journal"
@@ -15,7 +16,8 @@ type batch struct {
 	*Engine
 	tx      journal.Tx
 	durable bool
-	streams map[string]*batchStream
+	names   []string
+	streams map[string]*stream
 	events  []journal.Event
 	rows    []journal.Row
 	books   []*book
@@ -25,9 +27,20 @@ type batch struct {
 	cancels []func()
 }
 
-type batchStream struct {
-	*stream
-	current, appended bool
+var batches = sync.Pool{New: func() any { return &batch{streams: map[string]*stream{}} }}
+
+// release keeps the batch's memory for another, unless a crowd made it large.
+func (b *batch) release() {
+	for _, s := range b.streams {
+		s.current, s.grown = false, false
+	}
+	if len(b.streams) > 8 {
+		return
+	}
+	clear(b.streams)
+	clear(b.events)
+	*b = batch{streams: b.streams, names: b.names[:0], events: b.events[:0]}
+	batches.Put(b)
 }
 
 // commit runs some ops in one transaction, and gives those that must run again.
@@ -39,7 +52,9 @@ func (e *Engine) commit(ops []*op) []*op {
 	if len(ops) == 0 {
 		return nil
 	}
-	b := &batch{Engine: e, streams: map[string]*batchStream{}, events: make([]journal.Event, 0, len(ops))}
+	b := batches.Get().(*batch)
+	defer b.release()
+	b.Engine, b.events = e, slices.Grow(b.events, len(ops))
 	err := b.begin(ops)
 	if err != nil {
 		return b.fail(ops, err)
@@ -68,12 +83,11 @@ func (e *Engine) commit(ops []*op) []*op {
 }
 
 func (b *batch) begin(ops []*op) (err error) {
-	var names []string
 	for _, o := range ops {
 		b.durable = b.durable || !o.light
 		for _, name := range [...]string{o.run, o.memory} {
 			if name != "" && b.streams[name] == nil {
-				b.streams[name], names = &batchStream{stream: b.cache.findOrAdd(name)}, append(names, name)
+				b.streams[name], b.names = b.cache.findOrAdd(name), append(b.names, name)
 			}
 		}
 	}
@@ -82,7 +96,7 @@ func (b *batch) begin(ops []*op) (err error) {
 	if len(ops) == 1 {
 		ctx = ops[0].ctx
 	}
-	b.tx, err = b.store.Begin(ctx, names, b.durable)
+	b.tx, err = b.store.Begin(ctx, b.names, b.durable)
 	return err
 }
 
@@ -112,12 +126,12 @@ func recovering(work func()) (err error) {
 }
 
 // hold gives the batch a stream's state, until release.
-func (b *batch) hold(s *batchStream) {
+func (b *batch) hold(s *stream) {
 	s.mu.Lock()
 	s.tx = b.tx
 }
 
-func (s *batchStream) release() {
+func (s *stream) release() {
 	s.tx = nil
 	s.mu.Unlock()
 }
@@ -127,17 +141,15 @@ func (b *batch) decide(o *op) {
 	var memory *authority.Memory
 	now := b.now().UnixNano()
 	runStream, memoryStream := b.streams[o.run], b.streams[o.memory]
-	for _, s := range [...]*batchStream{runStream, memoryStream} {
-		if s == nil {
-			continue
-		}
-		b.hold(s)
-		defer s.release()
-		if !s.current {
-			b.catchUp(s.stream)
-			s.current = true
-		}
-		now = s.state.Clock(now)
+	if runStream != nil {
+		b.hold(runStream)
+		defer runStream.release()
+		now = b.clockOf(runStream, now)
+	}
+	if memoryStream != nil {
+		b.hold(memoryStream)
+		defer memoryStream.release()
+		now = b.clockOf(memoryStream, now)
 	}
 	if o.decide == nil {
 		runStream.shaken = true
@@ -157,6 +169,9 @@ func (b *batch) decide(o *op) {
 		o.light, b.again = false, append(b.again, o)
 		return
 	}
+	if o.err = annotate(o.ctx, run, step); o.err != nil {
+		return
+	}
 	b.append(runStream, step.Event, now)
 	b.append(memoryStream, step.Memory, now)
 	if o.book != nil && !o.book.stored.Load() && !slices.Contains(b.books, o.book) {
@@ -167,9 +182,18 @@ func (b *batch) decide(o *op) {
 	}
 }
 
-func (b *batch) append(s *batchStream, event *authority.Event, now int64) {
+// clockOf brings a held stream up to date, and gives the time of its next event.
+func (b *batch) clockOf(s *stream, now int64) int64 {
+	if !s.current {
+		b.catchUp(s)
+		s.current = true
+	}
+	return s.state.Clock(now)
+}
+
+func (b *batch) append(s *stream, event *authority.Event, now int64) {
 	if event != nil {
-		b.events, s.appended = append(b.events, s.append(event, now)), true
+		b.events, s.grown = append(b.events, s.append(event, now)), true
 	}
 }
 
@@ -178,19 +202,19 @@ func (b *batch) conclude() {
 	for name, s := range b.streams {
 		if s.head.Seq == 0 {
 			b.cache.drop(name)
-		} else if s.appended || s.shaken {
+		} else if s.grown || s.shaken {
 			b.concludeStream(s)
 		}
 	}
 }
 
-func (b *batch) concludeStream(s *batchStream) {
+func (b *batch) concludeStream(s *stream) {
 	b.hold(s)
 	defer s.release()
 	if run, isRun := s.state.(*authority.Run); isRun && s.shaken {
 		b.cancels = append(b.cancels, b.watchers.due(run, run.Clock(b.now().UnixNano()))...)
 	}
-	if s.shaken = false; s.appended {
+	if s.shaken = false; s.grown {
 		b.rows = append(b.rows, s.checkpoint()...)
 	}
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/vicar/vicar/internal/authority"
@@ -81,11 +82,11 @@ func (e *Engine) lead(own *op) {
 	}
 	q.mu.Lock()
 	size := min(len(q.waiting), maxBatch)
-	ops := q.waiting[:size:size]
-	q.waiting = q.waiting[size:]
+	ops := append(make([]*op, 0, 8), q.waiting[:size]...)
+	q.waiting = slices.Delete(q.waiting, 0, size)
 	q.mu.Unlock()
 
-	rest := make([]*op, 0, len(ops))
+	rest := make([]*op, 0, 8)
 	for _, o := range ops {
 		rest = append(append(rest, o), o.with...)
 	}
@@ -98,7 +99,6 @@ func (e *Engine) lead(own *op) {
 			o.wake <- struct{}{}
 		}
 	}
-	clear(ops)
 
 	q.mu.Lock()
 	if q.led = len(q.waiting) > 0; q.led {

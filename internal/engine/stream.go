@@ -45,6 +45,8 @@ type stream struct {
 	appended  int64
 	unsaved   int
 	savedSize int
+	// current says that the batch has caught up with the stream, and grown that it has appended to it.
+	current, grown bool
 	// shaken says that a grant may have been revoked since the stream's watchers were last checked.
 	shaken bool
 }

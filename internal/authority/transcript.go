@@ -1,0 +1,84 @@
+package authority
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/vicar/vicar/internal/guard"
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/internal/rawjson"
+)
+
+// The runner keeps its transcripts as notes on a run's events. No decision reads them.
+const (
+	// EventNote carries a note that has no decision to ride on.
+	EventNote = "note"
+	// EventResume gives the run to another process, its new driver.
+	EventResume = "resume"
+)
+
+// Note makes an event that only carries a note, whatever the grant's status.
+func (r *Run) Note(grant string) (*Step, error) {
+	if _, err := r.find(grant); err != nil {
+		return nil, err
+	}
+	return allow(&Event{Type: EventNote, Grant: grant, Light: true}), nil
+}
+
+// Resume decides whether driver takes the run over.
+func (r *Run) Resume(driver string, now int64) (*Step, error) {
+	root, err := r.find(RootOf(r.stream))
+	if err != nil {
+		return nil, err
+	}
+	event := &Event{Type: EventResume, Grant: root.ID, Rare: &Rare{By: driver}}
+	if refusal := r.gone(root, now); refusal != nil {
+		return deny(root, event, refusal), nil
+	}
+	return allow(event), nil
+}
+
+// Annotate adds a note to an event. Only the run's latest driver may, so that
+// two processes never carry on the same transcript.
+func (r *Run) Annotate(event *Event, driver string, note jsontext.Value) error {
+	if r.Started() && driver != r.tally.Driver {
+		return fmt.Errorf("%w: another process has resumed run %s", ErrConflict, r.stream)
+	}
+	event.rare().Note = note
+	return nil
+}
+
+// Unscreened reports whether the grant speaks to the user, and nothing that it says could be refused.
+func (s *Standing) Unscreened() bool {
+	if s.grant.speaker().parent != nil || s.grant.scope.guarded&(guard.Output|guard.Return) != 0 {
+		return false
+	}
+	for level := s.grant; level != nil; level = level.parent {
+		returns := level.scope.Entry.Returns
+		if returns.Schema != nil || s.book.Policy.Classes.Outside(returns.Accepts) != "" {
+			return false
+		}
+	}
+	return true
+}
+
+// Targets gives what the journal would keep of a call's arguments, or nil.
+func Targets(tool *policy.Tool, raw []byte) jsontext.Value {
+	p := Proposal{permit: &Permit{Tool: tool}}
+	if args, err := parseArguments(raw); err == nil {
+		p.args = args
+	}
+	p.Summarize()
+	return p.content.Targets
+}
+
+// Redact gives a value as JSON without the named members' values, and those values.
+func Redact(v rawjson.Value, names []string) (text string, removed []rawjson.Value) {
+	for item := range v.All() {
+		if isRedacted(item, names) {
+			removed = append(removed, item)
+		}
+	}
+	return redact(v, names), removed
+}
