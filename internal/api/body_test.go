@@ -51,7 +51,7 @@ func TestARequestThatIsNotUnderstoodNamesItsFault(t *testing.T) {
 		{token, "/v1/usage", `{"tokens":"1"}`, "whole number"},
 		{token, "/v1/usage", `{"tokens":1e999999999}`, "whole number"},
 		{token, "/v1/inputs", `{"inputs":[{"source":"a","text":"b"},{"source":"a","text":1}]}`, "inputs[1].text must be a string"},
-		{token, "/v1/inputs", `{"inputs":[{"source":"a","text":"b","clas":"ticket"}]}`, `inputs[0] has an unknown field "clas"`},
+		{token, "/v1/inputs", `{"inputs":[{"source":"a","text":"b","klass":"ticket"}]}`, `inputs[0] has an unknown field "klass"`},
 		{token, "/v1/delegate", `{"agent":"helper","task":"x","fresh":true}`, "fresh"},
 		{token, "/v1/delegate", `{"agent":"helper","task":"x","ttl":30}`, "ttl must be a string"},
 		{token, "/v1/delegate", `{"agent":"helper","task":"x","classes":"ticket"}`, "classes must be a list"},

@@ -140,7 +140,8 @@ func TestEventsHoldNoSecrets(t *testing.T) {
 	_, _, run := c.start()
 	page := c.get(admin, "/v1/runs/"+run+"/events").is(200, `"facts":{`, `"token":"a fact"`, `"objective":"Work."`)
 	check(t, c.api.engine.Store().View(t.Context(), func(reader journal.Reader) error {
-		for record := range reader.Events(run, 0) {
+		for record, err := range reader.Events(run, 0) {
+			check(t, err)
 			event, err := authority.ReadEvent(&record)
 			check(t, err)
 			if strings.Contains(page.Raw(), event.Token) || strings.Contains(page.Raw(), event.Origin.Salt) {
