@@ -18,6 +18,8 @@ type watcher struct {
 type watchers struct {
 	mu    sync.Mutex
 	byRun map[string]map[*watcher]struct{}
+	// closed is set once nothing polls for them any more.
+	closed error
 }
 
 // Watch gives a context that is cancelled when the grant is revoked or expires, with
@@ -62,6 +64,9 @@ func (e *Engine) poll(ctx context.Context) {
 func (ws *watchers) add(run string, w *watcher) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	if ws.closed != nil {
+		w.cancel(ws.closed)
+	}
 	if ws.byRun == nil {
 		ws.byRun = map[string]map[*watcher]struct{}{}
 	}
@@ -103,6 +108,7 @@ func (ws *watchers) due(run *authority.Run, now int64) (cancels []func()) {
 func (ws *watchers) cancelAll(cause error) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	ws.closed = cause
 	for _, watchers := range ws.byRun {
 		for w := range watchers {
 			w.cancel(cause)
