@@ -7,6 +7,10 @@ import (
 
 // Every store gives these errors, perhaps wrapped.
 var (
+	// ErrNoStore says that there is no store to open, and none was to be created.
+	ErrNoStore = errors.New("there is no such store")
+	// ErrNotEmpty is an import into a store that holds something.
+	ErrNotEmpty = errors.New("it is not empty")
 	// ErrClosed is the use of a Store after Close.
 	ErrClosed = errors.New("the store is closed")
 	// ErrEnded is the use of a Tx after its end, or of a Reader after its View.

@@ -39,6 +39,9 @@ func (e *Event) Seal(previous Head) Head {
 	return Head{e.Seq, e.Hash}
 }
 
+// Continues reports whether e was sealed after head.
+func (e *Event) Continues(head Head) bool { return e.Hash == e.chainHash(head.Hash) }
+
 // Erased reports whether the event's body and salt have been removed.
 func (e *Event) Erased() bool {
 	return e.Body == nil && e.Salt == [16]byte{}

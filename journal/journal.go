@@ -40,6 +40,8 @@ type Reader interface {
 	Rows(kind, stream, prefix string) iter.Seq2[Row, error]
 	// RowsOfKind yields the rows of one kind from every stream.
 	RowsOfKind(kind string) iter.Seq2[Row, error]
+	// AllRows yields every row, in the order of kind, stream and key.
+	AllRows() iter.Seq2[Row, error]
 }
 
 // Tx is a Reader that holds the lock on some streams.

@@ -44,16 +44,23 @@ type verifier struct {
 func (v *verifier) verify(stream string) (head Head, _ error) {
 	// Starting below 0 finds an event that was renumbered to hide it.
 	for event, err := range v.reader.Events(stream, math.MinInt64) {
+		if err == nil {
+			head, err = v.follow(head, &event)
+		}
 		if err != nil {
 			return Head{}, err
 		}
-		if cause := event.flaw(head); cause != "" {
-			return Head{}, &BrokenError{stream, head.Seq + 1, cause}
-		}
-		head = Head{event.Seq, event.Hash}
-		v.count(&event)
 	}
 	return head, nil
+}
+
+// follow checks and counts the event after head, and gives the new head.
+func (v *verifier) follow(head Head, event *Event) (Head, error) {
+	if cause := event.flaw(head); cause != "" {
+		return Head{}, &BrokenError{event.Stream, head.Seq + 1, cause}
+	}
+	v.count(event)
+	return Head{event.Seq, event.Hash}, nil
 }
 
 func (v *verifier) count(event *Event) {

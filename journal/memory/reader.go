@@ -78,6 +78,10 @@ func (r *reader) RowsOfKind(kind string) iter.Seq2[journal.Row, error] {
 	return r.rows(journal.Row{Kind: kind}, func(row journal.Row) bool { return row.Kind == kind })
 }
 
+func (r *reader) AllRows() iter.Seq2[journal.Row, error] {
+	return r.rows(journal.Row{}, func(journal.Row) bool { return true })
+}
+
 func (r *reader) rows(from journal.Row, while func(journal.Row) bool) iter.Seq2[journal.Row, error] {
 	return scan(r, func(yield func(journal.Row) bool) {
 		r.state.rows.AscendGreaterOrEqual(from, func(row journal.Row) bool {

@@ -103,7 +103,7 @@ func (s *Store) dial(ctx context.Context, create bool) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = s.wait(ctx).retry(func() error { return c.admit(create) })
+	err = s.wait(ctx).retry(func() error { return c.admit(create, migrations[:]) })
 	if err == nil {
 		return c, nil
 	}

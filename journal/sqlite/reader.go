@@ -31,6 +31,7 @@ const (
 	FROM streams WHERE name IS NOT NULL`
 
 	selectRow        = `SELECT value FROM state WHERE kind = ? AND stream = ? AND key = ?`
+	selectAllRows    = `SELECT kind, stream, key, value FROM state ORDER BY kind, stream, key`
 	selectRowsOfKind = `SELECT stream, key, value FROM state WHERE kind = ? ORDER BY stream, key`
 	selectRowsFrom   = `SELECT stream, key, value FROM state WHERE kind = ? AND stream = ? AND key >= ? ORDER BY key`
 	selectRowsWithin = `SELECT stream, key, value FROM state WHERE kind = ? AND stream = ? AND key >= ? AND key < ? ORDER BY key`
@@ -120,6 +121,13 @@ func (r *reader) Rows(kind, stream, prefix string) iter.Seq2[journal.Row, error]
 
 func (r *reader) RowsOfKind(kind string) iter.Seq2[journal.Row, error] {
 	return r.rows(selectRowsOfKind, kind)
+}
+
+func (r *reader) AllRows() iter.Seq2[journal.Row, error] {
+	return scan(r, selectAllRows, func(*statement, *journal.Row) {}, func(s *statement, row *journal.Row) error {
+		*row = journal.Row{Kind: string(s.peek(0)), Stream: string(s.peek(1)), Key: string(s.peek(2)), Value: s.bytes(3)}
+		return nil
+	})
 }
 
 func (r *reader) rows(sql, kind string, others ...string) iter.Seq2[journal.Row, error] {

@@ -4,18 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	lib "modernc.org/sqlite/lib"
+
+	"github.com/vicar/vicar/journal"
 )
 
-const (
-	applicationID = 0x76636172 // "vcar"
-	formatVersion = 1
-)
+const applicationID = 0x76636172 // "vcar"
 
+// migrations[n] takes a store from format n to n+1. One that was released never changes.
+//
 // Events are stored in the order of their commits, so that a commit to many
 // streams fills the same few pages, and only the narrow index is scattered.
-const schema = `
+var migrations = [journal.Format]string{`
 CREATE TABLE events (
   id       INTEGER PRIMARY KEY,
   stream   TEXT NOT NULL,
@@ -39,7 +41,8 @@ CREATE TABLE state (
   key    TEXT NOT NULL,
   value  BLOB NOT NULL,
   PRIMARY KEY (kind, stream, key)
-);`
+);`,
+}
 
 // settings apply to each connection.
 const settings = `
@@ -51,48 +54,50 @@ PRAGMA journal_size_limit = 33554432;`
 
 var (
 	// ErrNoStore means that OpenExisting found no store at its path.
-	ErrNoStore = errors.New("there is no such store")
+	ErrNoStore = journal.ErrNoStore
 
 	errNotDatabase = errors.New("the file is not a vicar store, nor any SQLite database")
 	errForeign     = errors.New("the file is another program's SQLite database, not a vicar store")
 )
 
-// identify gives nil for a store that this code can use, and ErrNoStore for a
-// blank database. It must run in a transaction, as a store may be being created.
-func (c *conn) identify() error {
+// identify gives the format of a store, or 0 for a blank database, and refuses one
+// that is later than known. It must run in a transaction, as a store may be being created.
+func (c *conn) identify(known int) (format int, _ error) {
 	application, err1 := c.integer("PRAGMA application_id")
 	version, err2 := c.integer("PRAGMA user_version")
 	changes, err3 := c.integer("PRAGMA schema_version")
 	err := cmp.Or(err1, err2, err3)
 	switch {
 	case hasCode(err, lib.SQLITE_NOTADB):
-		return errNotDatabase
-	case err != nil:
-		return err
-	case application == 0 && version == 0 && changes == 0:
-		return ErrNoStore
+		return 0, errNotDatabase
+	case err != nil, application == 0 && version == 0 && changes == 0:
+		return 0, err
 	case application != applicationID || version < 1:
-		return errForeign
-	case version > formatVersion:
-		return fmt.Errorf("the store has format %d, which is newer than this vicar's format %d: upgrade vicar", version, formatVersion)
+		return 0, errForeign
 	}
-	return nil
+	return int(version), journal.CheckFormat(int(version), known)
 }
 
-// admit checks what the database is, and if create is set makes a blank one a
-// store. It may be tried again when it finds the database busy.
-func (c *conn) admit(create bool) error {
-	err := c.within("BEGIN", c.identify)
-	if create && errors.Is(err, ErrNoStore) {
-		err = c.createSchema()
+// admit checks what the database is, and brings it to the last of some formats. A blank
+// one becomes a store only if create is set. It may be tried again when it finds the database busy.
+func (c *conn) admit(create bool, steps []string) error {
+	var format int
+	err := c.within("BEGIN", func() (err error) {
+		format, err = c.identify(len(steps))
+		return err
+	})
+	switch {
+	case err != nil:
+	case format == 0 && !create:
+		err = ErrNoStore
+	case format < len(steps):
+		err = c.migrate(steps)
+	}
+	if err == nil && create {
+		err = c.useLog()
 	}
 	if err != nil {
 		return err
-	}
-	if create {
-		if err := c.useLog(); err != nil {
-			return err
-		}
 	}
 	return c.script(settings)
 }
@@ -103,15 +108,18 @@ func (c *conn) useLog() error {
 	return c.script("PRAGMA journal_mode = WAL")
 }
 
-func (c *conn) createSchema() error {
+// migrate is one transaction. Of processes that start together, the first does the work and the rest find it done.
+func (c *conn) migrate(steps []string) error {
 	if err := c.script("PRAGMA page_size = 4096"); err != nil {
 		return err
 	}
 	return c.within("BEGIN IMMEDIATE", func() error {
-		if err := c.identify(); !errors.Is(err, ErrNoStore) {
-			return err // Another process came first.
+		format, err := c.identify(len(steps))
+		if err != nil || format == len(steps) {
+			return err
 		}
-		return c.script(fmt.Sprintf("%s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT", schema, applicationID, formatVersion))
+		return c.script(fmt.Sprintf("%s; PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
+			strings.Join(steps[format:], ";"), applicationID, len(steps)))
 	})
 }
 

@@ -30,7 +30,7 @@ type Store struct {
 	writer *writer
 }
 
-var _ journal.Store = (*Store)(nil)
+var _ journal.Importer = (*Store)(nil)
 
 const (
 	maxIdle    = 4

@@ -44,7 +44,7 @@ func (w *writer) begin(wait wait, durable bool) error {
 		return err
 	}
 	// The other connection may have been a newer vicar, which changed the format.
-	if err := w.conn.identify(); err != nil {
+	if _, err := w.conn.identify(journal.Format); err != nil {
 		return err
 	}
 	clear(w.heads)

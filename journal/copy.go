@@ -1,0 +1,51 @@
+package journal
+
+import (
+	"context"
+	"iter"
+	"math"
+)
+
+// Importer is a Store that can take over all that another holds.
+type Importer interface {
+	Store
+	// Import writes the events and then the rows, durably and all or nothing. An error
+	// that either yields is given back as it is. A store that is in use gives ErrNotEmpty.
+	Import(ctx context.Context, events iter.Seq2[Event, error], rows iter.Seq2[Row, error]) error
+}
+
+// Copy fills an empty store with all that a reader sees. It verifies the chains as it
+// goes, and copies nothing if one is broken, or if confirm, which comes last, fails.
+func Copy(ctx context.Context, to Importer, from Reader, confirm func(Totals) error) (Totals, error) {
+	var v verifier
+	events := func(yield func(Event, error) bool) {
+		for stream, err := range from.Streams() {
+			if err != nil {
+				yield(Event{}, err)
+				return
+			}
+			v.totals.Streams++
+			var head Head
+			for event, err := range from.Events(stream, math.MinInt64) {
+				if err == nil {
+					head, err = v.follow(head, &event)
+				}
+				if !yield(event, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+	rows := func(yield func(Row, error) bool) {
+		for row, err := range from.AllRows() {
+			if !yield(row, err) || err != nil {
+				return
+			}
+		}
+		if err := confirm(v.totals); err != nil {
+			yield(Row{}, err)
+		}
+	}
+	err := to.Import(ctx, events, rows)
+	return v.totals, err
+}

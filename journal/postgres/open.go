@@ -1,0 +1,80 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// Open opens the store in the database that a postgres:// URL names, and creates its
+// tables if they are missing. The URL and the PG* variables mean what they do to psql.
+// No error holds the password.
+func Open(ctx context.Context, address string) (*Store, error) {
+	return open(ctx, address, true)
+}
+
+// OpenExisting is Open, but gives journal.ErrNoStore if the database holds no store.
+func OpenExisting(ctx context.Context, address string) (*Store, error) {
+	return open(ctx, address, false)
+}
+
+// IsURL reports whether a store's name is meant for Open.
+func IsURL(name string) bool {
+	return strings.HasPrefix(name, "postgres://") || strings.HasPrefix(name, "postgresql://")
+}
+
+func open(ctx context.Context, address string, create bool) (*Store, error) {
+	config, err := configure(address)
+	if err != nil {
+		return nil, fmt.Errorf("the store's URL: %w", err)
+	}
+	server := net.JoinHostPort(config.ConnConfig.Host, strconv.Itoa(int(config.ConnConfig.Port)))
+	s := &Store{name: "postgres://" + server + "/" + config.ConnConfig.Database, opened: time.Now()}
+	// The pools outlive ctx.
+	if s.writers, err = pgxpool.NewWithConfig(context.Background(), config); err == nil {
+		s.readers, err = pgxpool.NewWithConfig(context.Background(), config.Copy())
+	}
+	if err != nil {
+		return nil, s.failure(err)
+	}
+	if err := s.prepare(ctx, create, migrations[:]); err != nil {
+		return nil, errors.Join(s.failure(err), s.Close())
+	}
+	return s, nil
+}
+
+// poolSize is the most connections for writing, and again for reading, unless the URL has pool_max_conns.
+const poolSize = 6
+
+var errMalformed = errors.New("it is not like postgres://user:password@host:5432/database; " +
+	"in a password, write characters such as / ? # @ % as percent codes, or set PGPASSWORD instead")
+
+func configure(address string) (*pgxpool.Config, error) {
+	parsed, err := url.Parse(address)
+	// A later @ means that a piece of the password would be taken for a host or a database, and printed.
+	if err != nil || !IsURL(address) || strings.Contains(parsed.EscapedPath()+parsed.Fragment, "@") ||
+		parsed.Path == "" && strings.Contains(parsed.RawQuery, "@") && parsed.Host != "" {
+		return nil, errMalformed
+	}
+	config, err := pgxpool.ParseConfig(address)
+	if err != nil {
+		// The message starts with the URL, in backquotes.
+		_, cause, _ := strings.Cut(err.Error()[max(0, strings.LastIndex(err.Error(), "`: ")):], "`: ")
+		return nil, errors.New(cmp.Or(cause, errMalformed.Error()))
+	}
+	if !parsed.Query().Has("pool_max_conns") {
+		config.MaxConns = poolSize
+	}
+	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, patience/2)
+	settings := config.ConnConfig.RuntimeParams
+	settings["application_name"] = cmp.Or(settings["application_name"], "vicar")
+	return config, nil
+}

@@ -1,0 +1,125 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/vicar/vicar/journal"
+)
+
+// migrations[n] takes a store from format n to n+1. One that was released never changes.
+//
+// All text is bytea, since Postgres's text refuses NUL and broken UTF-8, and sorts by
+// locale. A key may be longer than an index entry, so the index has its start and its digest.
+var migrations = [journal.Format]string{`
+CREATE TABLE vicar_format (version integer NOT NULL);
+INSERT INTO vicar_format VALUES (0);
+CREATE TABLE vicar_events (
+  seq      bigint NOT NULL,
+  time     bigint NOT NULL,
+  stream   bytea NOT NULL,
+  type     bytea NOT NULL,
+  "grant"  bytea NOT NULL,
+  call     bytea NOT NULL,
+  tool     bytea NOT NULL,
+  decision bytea NOT NULL,
+  code     bytea NOT NULL,
+  salt     bytea NOT NULL,
+  digest   bytea NOT NULL,
+  hash     bytea NOT NULL,
+  body     bytea,
+  PRIMARY KEY (stream, seq)
+);
+CREATE TABLE vicar_state (
+  kind   bytea NOT NULL,
+  stream bytea NOT NULL,
+  key    bytea NOT NULL,
+  value  bytea NOT NULL
+) WITH (fillfactor = 80);
+CREATE UNIQUE INDEX vicar_state_key ON vicar_state (kind, stream, substr(key, 1, 512), sha256(key));`,
+}
+
+// queueFormat has a transaction check the format, and bring the time. Its lock on the
+// table lasts to its end, so no migration starts under it.
+func (s *Store) queueFormat(batch *pgx.Batch) {
+	batch.Queue(`SELECT version, clock_timestamp() FROM vicar_format`).QueryRow(func(row pgx.Row) error {
+		var version int
+		var now time.Time
+		if err := row.Scan(&version, &now); err != nil {
+			return err
+		}
+		s.epoch.Store(now.Add(-time.Since(s.opened)).UnixNano())
+		return journal.CheckFormat(version, journal.Format)
+	})
+}
+
+// prepare brings the store to the last of some formats.
+func (s *Store) prepare(ctx context.Context, create bool, steps []string) error {
+	conn, err := s.writers.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer release(conn)
+	version, err := s.format(ctx, conn.Conn())
+	switch {
+	case err != nil:
+		return err
+	case version == 0 && !create:
+		return journal.ErrNoStore
+	case version >= len(steps):
+		return journal.CheckFormat(version, len(steps))
+	}
+	return s.migrate(ctx, conn.Conn(), steps)
+}
+
+// format gives 0 if there is no store.
+func (s *Store) format(ctx context.Context, conn *pgx.Conn) (version int, err error) {
+	// Unlike to_regclass, a query of the catalogue sees a table that another replica has just made.
+	const find = `SELECT clock_timestamp(), EXISTS (
+		SELECT FROM pg_tables WHERE tablename = 'vicar_format' AND schemaname = ANY (current_schemas(false)))`
+	var now time.Time
+	var exists bool
+	if err = conn.QueryRow(ctx, find, pgx.QueryExecModeExec).Scan(&now, &exists); err != nil {
+		return 0, err
+	}
+	if s.epoch.Store(now.Add(-time.Since(s.opened)).UnixNano()); exists {
+		err = conn.QueryRow(ctx, `SELECT version FROM vicar_format`, pgx.QueryExecModeExec).Scan(&version)
+	}
+	return version, err
+}
+
+// migrate is one transaction. Of replicas that start together, the first does the work and the rest find it done.
+func (s *Store) migrate(ctx context.Context, conn *pgx.Conn, steps []string) error {
+	// Locks with two numbers are apart from those of streams, which have one.
+	if _, err := conn.Exec(ctx, `BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(x'76636172'::int, 0)`); err != nil {
+		return err
+	}
+	version, err := s.format(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if version >= len(steps) {
+		return journal.CheckFormat(version, len(steps))
+	}
+	script := ""
+	if version > 0 {
+		script = `LOCK TABLE vicar_format;`
+	}
+	for _, step := range steps[version:] {
+		script += step + ";"
+	}
+	if _, err = conn.Exec(ctx, fmt.Sprintf(`%s UPDATE vicar_format SET version = %d; COMMIT`, script, len(steps))); err != nil {
+		return fmt.Errorf("bringing it from format %d to %d: %w", version, len(steps), err)
+	}
+	return nil
+}
+
+func hasCode(err error, code string) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && failure.Code == code
+}
