@@ -73,7 +73,7 @@ func (s *Server) revoke(r *request, body *revokeRequest) (authority.Answer, erro
 }
 
 func (s *Server) answerApproval(r *request, body *approvalRequest) (authority.Answer, error) {
-	return s.engine.AnswerApproval(r.Context(), r.PathValue("id"), authority.ApprovalAnswer(*body))
+	return s.engine.AnswerApproval(r.Context(), r.PathValue("id"), authority.ApprovalAnswer{Approve: body.Approve, By: body.By, Remember: body.Remember})
 }
 
 func (s *Server) settle(r *request, body *settleRequest) (authority.Answer, error) {

@@ -176,6 +176,8 @@ func (r *Run) targetsDigest(p *Proposal) string {
 type ApprovalAnswer struct {
 	Approve bool
 	By      string
+	// HostKey names the key that the answer came with, if it came over HTTP. Unlike By, it was checked.
+	HostKey string
 	// Remember lets the grant call the tool with the same targets again.
 	Remember bool
 }
@@ -193,7 +195,7 @@ func (r *Run) AnswerApproval(id string, answer ApprovalAnswer) (*Step, error) {
 		return nil, err
 	}
 	step := allow(&Event{Type: EventApproval, Grant: approval.Grant, Tool: approval.Tool, Rare: &Rare{
-		Approval: id, By: cmp.Or(answer.By, "host"), Remember: answer.Approve && answer.Remember,
+		Approval: id, By: cmp.Or(answer.By, answer.HostKey, "host"), HostKey: answer.HostKey, Remember: answer.Approve && answer.Remember,
 	}})
 	if !answer.Approve {
 		step.Event.Decision, step.Event.Code = Deny, ApprovalRejected

@@ -106,6 +106,7 @@ type Rare struct {
 	// Approval names the approval that is answered, or that a call uses up.
 	Approval string `json:"approval,omitzero"`
 	By       string `json:"by,omitzero"`
+	HostKey  string `json:"host_key,omitzero"`
 	Remember bool   `json:"remember,omitzero"`
 
 	// Note is a piece of the runner's transcript.

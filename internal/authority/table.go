@@ -35,7 +35,8 @@ type Ledger struct {
 	}
 }
 
-const checkpointKind = "checkpoint"
+// CheckpointKind is the kind of row that says how many of a stream's events its rows reflect.
+const CheckpointKind = "checkpoint"
 
 // LastCheckpoint gives the number of the last event that a stream's rows reflect.
 func LastCheckpoint(rows Rows) int64 {
@@ -45,7 +46,7 @@ func LastCheckpoint(rows Rows) int64 {
 }
 
 func (l *Ledger) open(stream string, rows Rows) {
-	if data := rows.Get(checkpointKind, ""); data != nil {
+	if data := rows.Get(CheckpointKind, ""); data != nil {
 		decode(data, l)
 	}
 	l.stream, l.rows, l.saved = stream, rows, l.Seq
@@ -59,7 +60,7 @@ func (l *Ledger) Clock(now int64) int64 { return max(now, l.Time) }
 
 // Checkpoint gives the rows that changed since the last one, and forgets what it can read again.
 func (l *Ledger) Checkpoint() []journal.Row {
-	rows := []journal.Row{{Kind: checkpointKind, Stream: l.stream, Value: encode(l)}}
+	rows := []journal.Row{{Kind: CheckpointKind, Stream: l.stream, Value: encode(l)}}
 	for _, table := range l.tables {
 		rows = table.flush(rows)
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -47,7 +48,7 @@ func (b *batch) release() {
 func (e *Engine) commit(ops []*op) []*op {
 	ops = slices.DeleteFunc(ops, func(o *op) bool {
 		o.err = context.Cause(o.ctx)
-		return o.err != nil
+		return o.err != nil || (e.remote != nil && e.detours.holdBack(o))
 	})
 	if len(ops) == 0 {
 		return nil
@@ -56,7 +57,10 @@ func (e *Engine) commit(ops []*op) []*op {
 	defer b.release()
 	b.Engine, b.events = e, slices.Grow(b.events, len(ops))
 	err := b.begin(ops)
-	if err != nil {
+	if busy, isBusy := errors.AsType[*journal.BusyError](err); isBusy {
+		clear(b.streams) // Some are about to be a detour's.
+		return e.divert(ops, busy.Streams)
+	} else if err != nil {
 		return b.fail(ops, err)
 	}
 	defer b.tx.Rollback()
@@ -95,6 +99,9 @@ func (b *batch) begin(ops []*op) (err error) {
 	ctx := context.Background()
 	if len(ops) == 1 {
 		ctx = ops[0].ctx
+	}
+	if b.remote != nil {
+		return b.beginRemote(ctx, ops[0].carried)
 	}
 	b.tx, err = b.store.Begin(ctx, b.names, b.durable)
 	return err

@@ -35,13 +35,14 @@ type Config struct {
 	Store journal.Store
 	// Guardrails are the Go functions that the policy names.
 	Guardrails map[string]guard.Func
-	// Now is time.Now if it is nil.
+	// Now is the store's clock if it is nil.
 	Now func() time.Time
 }
 
 // Engine serves any number of runs from one store, beside any number of other engines. It is safe for concurrent use.
 type Engine struct {
 	store   journal.Store
+	remote  journal.Remote // store again, if it is one
 	now     func() time.Time
 	checker *guard.Checker
 	funcs   map[string]guard.Func
@@ -51,6 +52,7 @@ type Engine struct {
 	books   sync.Map // *book by ID
 
 	queue    queue
+	detours  detours
 	cache    cache
 	watchers watchers
 	stop     context.CancelFunc
@@ -63,8 +65,8 @@ func Open(config Config) (*Engine, error) {
 		store: config.Store, now: config.Now, checker: guard.NewChecker(config.Guardrails), funcs: config.Guardrails,
 		stopped: make(chan struct{}),
 	}
-	if e.now == nil {
-		e.now = time.Now
+	if e.remote, _ = e.store.(journal.Remote); e.now == nil {
+		e.now = journal.Clock(e.store)
 	}
 	if files := e.store.Files(); len(files) > 0 {
 		for _, file := range append([]string{AdminTokenFile(files[0])}, files...) {

@@ -25,6 +25,9 @@ type op struct {
 	decide func(run *authority.Run, memory *authority.Memory, now int64) (*authority.Step, error)
 	// with are more ops for the same batch, whose outcome nobody waits for.
 	with []*op
+	// detour is set if the op was not decided in its turn. It is then carried by that batch, or waits for it.
+	detour  *detour
+	carried bool
 
 	answer authority.Answer
 	err    error
@@ -67,6 +70,13 @@ func (e *Engine) do(o *op) (authority.Answer, error) {
 	if !o.done {
 		e.lead(o)
 	}
+	if o.detour != nil {
+		return e.rejoin(o)
+	}
+	return o.outcome()
+}
+
+func (o *op) outcome() (authority.Answer, error) {
 	if o.err != nil {
 		return authority.Answer{}, o.err
 	}

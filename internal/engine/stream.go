@@ -100,7 +100,7 @@ func (e *Engine) catchUp(s *stream) {
 	if s.state != nil {
 		// Rows that another process wrote may be ahead of what this one has applied.
 		if _, saved := s.state.Position(); head.Seq <= s.head.Seq || authority.LastCheckpoint(s) != saved {
-			s.state = nil
+			s.state, s.head = nil, journal.Head{}
 		}
 	}
 	if s.state == nil {
@@ -124,6 +124,10 @@ func (s *stream) replay(head journal.Head) {
 		for record, err := range s.tx.Events(s.name, applied) {
 			if must(record, err).Seq != applied+1 {
 				break
+			}
+			// After a failover, the store may have lost events that this process applied, and gained others.
+			if applied == s.head.Seq && !record.Continues(s.head) {
+				panic(fmt.Errorf("event %d of stream %s does not follow the one that was there before", record.Seq, s.name))
 			}
 			s.state.Apply(must(authority.ReadEvent(&record)))
 			applied, s.unsaved = record.Seq, s.unsaved+len(record.Body)

@@ -53,13 +53,28 @@ func (e *Engine) Standing(ctx context.Context, token string) (authority.Standing
 	return e.holder(ctx, token, nil)
 }
 
+// Recall is Standing for a token that this process has in memory. It never asks the store.
+func (e *Engine) Recall(token string) (standing authority.Standing, known bool) {
+	runID := runOf(token)
+	known = runID != "" && e.peek(runID, func(run *authority.Run, _ int64) (err error) {
+		standing, err = run.Standing(run.Holder(hashOf(token)))
+		return err
+	})
+	return standing, known
+}
+
+// runOf gives the run that a token names, or "" if it is not shaped like a token.
+func runOf(token string) string {
+	if len(token) != tokenLength || !strings.HasPrefix(token, tokenPrefix) || !isRunID(token[len(tokenPrefix):][:runIDLength]) {
+		return ""
+	}
+	return token[len(tokenPrefix):][:runIDLength]
+}
+
 // holder is Standing. If also is set, it runs on the same state, and says whether it found what it needs.
 func (e *Engine) holder(ctx context.Context, token string, also func(*authority.Run, string) bool) (standing authority.Standing, err error) {
-	if len(token) != tokenLength || !strings.HasPrefix(token, tokenPrefix) {
-		return standing, ErrUnknownToken
-	}
-	runID, hash := token[len(tokenPrefix):][:runIDLength], hashOf(token)
-	if !isRunID(runID) {
+	runID, hash := runOf(token), hashOf(token)
+	if runID == "" {
 		return standing, ErrUnknownToken
 	}
 	complete := false
