@@ -72,7 +72,7 @@ func TestTopLevelAndToolsLoad(t *testing.T) {
 	equal(t, "budget names", p.Spends, []string{"credit", "fees"})
 	equal(t, "pins", p.Tool("read_ticket").Pins, []Pin{{"tenant_id", "tenant"}})
 	doc, credit := p.Tool("read_doc"), p.Tool("issue_credit")
-	equal(t, "command", doc.Server.Command, []string{"files-server", "--port", "80"})
+	equal(t, "command", doc.Server.Account(nil).Command, []string{"files-server", "--port", "80"})
 	equal(t, "remote", doc.Remote, "read_text_file")
 	equal(t, "base", filepath.FromSlash(doc.Bases[0].Folder.String()), filepath.Join(filepath.Dir(p.File), "docs"))
 	equal(t, "spends", fmt.Sprint(credit.Spends), "[{credit amount 0} {fees  0.25}]")

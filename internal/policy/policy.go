@@ -98,6 +98,8 @@ type Tool struct {
 	Server *Server
 	// Remote is the tool's name on its server, if the policy gives one.
 	Remote string
+	// Method is set if the entry stands for another MCP method of its server, and not for a tool.
+	Method string
 	// Lines gives the line of each key that the entry has.
 	Lines map[string]int
 }

@@ -2,135 +2,118 @@ package policy
 
 import (
 	"cmp"
-	"maps"
-	"net/textproto"
+	"iter"
+	"slices"
 	"strings"
 
-	"github.com/vicar/vicar/internal/rawjson"
 	"github.com/vicar/vicar/internal/tree"
 )
 
+// The MCP methods by which the gateway runs an entry.
+const (
+	CallTool     = "tools/call"
+	ReadResource = "resources/read"
+	GetPrompt    = "prompts/get"
+)
+
+// methods are those that an entry may stand for, in place of a tool.
+var methods = []string{ReadResource, GetPrompt, "sampling/createMessage", "elicitation/create"}
+
 // Server is an entry of `servers`: an MCP server that vicar calls on the agents' behalf.
-// Its strings are as written; $NAME is expanded only when the server is reached.
 type Server struct {
 	Name string
 	Line int
-	// Dir is the policy's folder, in which Command runs.
+	// Dir is the policy's folder, in which a command runs.
 	Dir string
-	Connection
-	// Tenants, if not nil, lists the only tenants that may use the server, each with its
-	// own settings laid over those of the server.
-	Tenants map[string]Connection
+	// Entries are those of `tools` that stand for one of its other methods, in file order.
+	Entries []*Tool
+
+	top Account
 }
 
-// Connection is how to reach a server: Command and Env, or URL and Headers.
-type Connection struct {
-	Command []string
-	Env     map[string]string
-	URL     string
-	Headers map[string]string
+// Account is the settings with which some runs reach a server.
+type Account struct {
+	// Name says whose they are, as in "tenant=acme". It is empty if they are everyone's.
+	Name string
+	Connection
+	// Digest differs whenever the settings do.
+	Digest string
+	// Withheld says that a credential is missing, because the policy was read back from a store.
+	Withheld bool
+
+	// If fact is set, its value picks one of choices, and these settings are only what those start from.
+	fact    string
+	choices map[string]*Account
+}
+
+// Account gives the settings for a run, or nil if the server has none for it.
+// fact gives a fact's text, or "" if it is not set.
+func (s *Server) Account(fact func(name string) string) *Account {
+	account := &s.top
+	for account != nil && account.fact != "" {
+		account = account.choices[fact(account.fact)]
+	}
+	return account
 }
 
 // Serves reports whether a run with these facts has a connection to the server.
-// fact gives a fact's text, or "" if it is not set.
-func (s *Server) Serves(fact func(name string) string) bool {
-	_, listed := s.Tenants[fact("tenant")]
-	return s.Tenants == nil || listed
+func (s *Server) Serves(fact func(name string) string) bool { return s.Account(fact) != nil }
+
+// Accounts yields all that some run could have.
+func (s *Server) Accounts() iter.Seq[*Account] { return slices.Values(s.top.appendLeaves(nil)) }
+
+func (a *Account) appendLeaves(leaves []*Account) []*Account {
+	if a.fact == "" {
+		return append(leaves, a)
+	}
+	for _, choice := range a.choices {
+		leaves = choice.appendLeaves(leaves)
+	}
+	return leaves
 }
 
 func (l *loader) server(node *tree.Node) error {
 	s := &Server{Name: node.Key, Line: node.Line, Dir: l.origin.Dir}
-	if err := s.fields().read(node); err != nil {
-		return err
-	}
 	if l.Servers == nil {
 		l.Servers = map[string]*Server{}
 	}
 	l.Servers[s.Name] = s
-	if s.Tenants == nil {
-		return cmp.Or(checkName(node, s.Name), s.check(node))
-	}
-	return checkName(node, s.Name)
+	return s.top.read(node, s.fields())
 }
 
 func (s *Server) fields() fields {
-	return append(s.Connection.fields(), fields{{"tenants", func(node *tree.Node) error {
-		s.Tenants = map[string]Connection{}
-		return eachMember(s.tenant)(node)
-	}}}...)
+	return append(s.top.fields(), fields{{"tenants", func(node *tree.Node) error { return s.top.choose("tenant", node) }}}...)
 }
 
-// tenant reads a tenant's settings, laid over a copy of the server's.
-func (s *Server) tenant(node *tree.Node) error {
-	c := s.Connection
-	c.Env, c.Headers = maps.Clone(c.Env), maps.Clone(c.Headers)
-	if err := c.fields().read(node); err != nil {
+func (a *Account) fields() fields {
+	return append(a.Connection.fields(), fields{{"by_fact", eachMember(func(node *tree.Node) error {
+		return cmp.Or(checkName(node, node.Key), a.choose(node.Key, node))
+	})}}...)
+}
+
+func (a *Account) read(node *tree.Node, keys fields) error {
+	if err := cmp.Or(keys.read(node), checkName(node, node.Key)); err != nil || a.fact != "" {
 		return err
 	}
-	s.Tenants[node.Key] = c
-	return cmp.Or(checkName(node, node.Key), c.check(node))
-}
-
-func (c *Connection) fields() fields {
-	return fields{
-		{"command", c.command},
-		{"env", settings(&c.Env, func(name string) string { return name })},
-		{"url", text(&c.URL)},
-		{"headers", settings(&c.Headers, textproto.CanonicalMIMEHeaderKey)},
-	}
-}
-
-func (c *Connection) command(node *tree.Node) error {
-	words := node.Items
-	if node.Kind != rawjson.List {
-		words = []*tree.Node{node}
-	}
-	c.Command = nil
-	for _, word := range words {
-		if !isWord(word) {
-			return word.Errorf("command must be a list of words, as in [npx, -y, my-server]")
-		}
-		c.Command = append(c.Command, word.Text)
-	}
-	if len(words) == 0 || c.Command[0] == "" {
-		return node.Errorf("command must start with the program to run")
-	}
-	if node.Kind != rawjson.List && strings.Contains(node.Text, " ") {
-		return node.Errorf("no shell splits a command, so write it as a list of words, as in [npx, -y, my-server]")
-	}
-	return nil
-}
-
-func settings(into *map[string]string, canonical func(name string) string) reader {
-	return eachMember(func(node *tree.Node) error {
-		if !isWord(node) {
-			return node.Errorf("the value of %s must be a string", node.Key)
-		}
-		if *into == nil {
-			*into = map[string]string{}
-		}
-		(*into)[canonical(node.Key)] = node.Text
-		return checkName(node, node.Key)
+	a.Map(func(_, value string) string {
+		a.Withheld = a.Withheld || strings.Contains(value, withheld)
+		return value
 	})
+	a.Digest = a.digest()
+	return a.check(node)
 }
 
-// isWord lets a port or a switch go without quotes.
-func isWord(node *tree.Node) bool {
-	return node.Kind == rawjson.String || node.Kind == rawjson.Number || node.Kind == rawjson.Bool
-}
-
-func (c *Connection) check(at *tree.Node) error {
-	switch started := c.Command != nil; {
-	case started == (c.URL != ""):
-		return at.Errorf("%s needs either a command or a url, and not both", at.Key)
-	case started && c.Headers != nil:
-		return at.Errorf("%s has a command, which takes env; headers go with a url", at.Key)
-	case !started && c.Env != nil:
-		return at.Errorf("%s has a url, which takes headers; env goes with a command", at.Key)
-	case !started && !strings.HasPrefix(c.URL, "$") && !strings.HasPrefix(c.URL, "http://") && !strings.HasPrefix(c.URL, "https://"):
-		return at.Errorf("the url of %s must start with https:// or http://", at.Key)
+// choose reads the settings for each value of a fact, laid over a copy of a's own.
+func (a *Account) choose(fact string, node *tree.Node) error {
+	if a.fact != "" {
+		return node.Errorf("the settings are chosen by %s already; to choose by %s too, put a by_fact inside each choice", a.fact, fact)
 	}
-	return nil
+	a.fact, a.choices = fact, map[string]*Account{}
+	return eachMember(func(node *tree.Node) error {
+		choice := &Account{Name: strings.TrimSpace(a.Name + " " + fact + "=" + node.Key)}
+		choice.Connection, a.choices[node.Key] = a.Map(func(_, value string) string { return value }), choice
+		return choice.read(node, choice.fields())
+	})(node)
 }
 
 // remoteFields are the keys that put a tool on a server.
@@ -143,11 +126,64 @@ func (l *loader) remoteFields(tool *Tool) fields {
 			}
 			return err
 		}},
-		{"remote", func(node *tree.Node) error {
-			if tool.Server == nil {
-				return node.Errorf("remote is the tool's name on its server, so it needs the key server beside it")
-			}
-			return cmp.Or(text(&tool.Remote)(node), checkName(node, node.Text))
-		}},
+		{"remote", tool.remote},
+		{"method", tool.method},
 	}
+}
+
+func (t *Tool) remote(node *tree.Node) error {
+	if t.Server == nil {
+		return node.Errorf("remote is the tool's name on its server, so it needs the key server beside it")
+	}
+	if isPattern(node.Text) && (strings.Count(node.Text, "*") != 1 || strings.Count(t.Name, "*") != 1) {
+		return node.Errorf("the * of remote stands for what the * of the tool's name fits, so each must have exactly one")
+	}
+	return cmp.Or(text(&t.Remote)(node), checkName(node, node.Text))
+}
+
+func (t *Tool) method(node *tree.Node) error {
+	var at uint8
+	if err := choice(&at, methods)(node); err != nil {
+		return err
+	}
+	if t.Server == nil || t.Remote != "" || t.IsPattern {
+		return node.Errorf("an entry with a method needs the key server beside it, no remote, and a name with no *")
+	}
+	t.Method, t.Server.Entries = methods[at], append(t.Server.Entries, t)
+	return nil
+}
+
+// RunsBy reports whether the entry is one that the gateway runs, and by this method.
+func (t *Tool) RunsBy(method string) bool {
+	return (t.Server != nil || t.Builtin) && cmp.Or(t.Method, CallTool) == method
+}
+
+// RemoteName gives the name on its server of a tool whose name resolves to this entry.
+func (t *Tool) RemoteName(name string) string {
+	if remote, isPattern := carryOver(name, t.Name, t.Remote); isPattern {
+		return remote
+	}
+	return cmp.Or(t.Remote, name)
+}
+
+// LocalName undoes RemoteName. The name that it gives may still resolve to another entry.
+func (t *Tool) LocalName(remote string) (name string, fits bool) {
+	switch {
+	case !t.IsPattern:
+		return t.Name, remote == cmp.Or(t.Remote, t.Name)
+	case t.Remote == "":
+		return remote, true
+	}
+	return carryOver(remote, t.Remote, t.Name)
+}
+
+// carryOver puts the part of a name that the * of one pattern fits in place of the * of another.
+func carryOver(name, from, to string) (_ string, fits bool) {
+	prefix, suffix, hasStar := strings.Cut(from, "*")
+	name, starts := strings.CutPrefix(name, prefix)
+	name, ends := strings.CutSuffix(name, suffix)
+	if !hasStar || !starts || !ends || !isPattern(to) {
+		return "", false
+	}
+	return strings.Replace(to, "*", name, 1), true
 }

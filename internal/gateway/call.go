@@ -1,0 +1,187 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/guard"
+	"github.com/vicar/vicar/internal/mcpwire"
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/internal/rawjson"
+	"github.com/vicar/vicar/internal/upstream"
+)
+
+// serveCall answers a request to call a tool, read a resource or get a prompt.
+func (g *Gateway) serveCall(ctx context.Context, r *request) *reply {
+	name := textOf(r.Params.Get(mcpwire.NameKey(r.Method)))
+	if name == "" {
+		return invalidParams(r.Method + " needs a " + mcpwire.NameKey(r.Method) + " that is a string")
+	}
+	proposed := &authority.CallRequest{Tool: name, Args: jsontext.Value(r.Params.Get("arguments").Raw()), Key: r.key()}
+	if r.Method != policy.CallTool {
+		proposed.Tool, proposed.Args = g.route(ctx, r, r.Method, r.Params), ownParams(r.Method, r.Params)
+	} else if mismatch := g.checkMirrors(ctx, r, name); mismatch != nil {
+		return mismatch
+	}
+	if !r.modern {
+		r.logLevel = g.logLevelOf(r.session)
+	} else if r.abilities != 0 && r.mayBeAsked(proposed.Tool) {
+		return g.callParked(ctx, r, proposed)
+	}
+	return g.call(ctx, r, proposed)
+}
+
+// call decides a call, runs it, reports how it went, and gives what the engine lets the client see.
+func (g *Gateway) call(ctx context.Context, r *request, proposed *authority.CallRequest) *reply {
+	answer, err := g.decide(ctx, r, r.Method, proposed)
+	if err != nil {
+		return undecided(err)
+	}
+	if !answer.Allowed() {
+		return r.refusal(&answer)
+	}
+	entry := r.standing.Rulebook().Policy.Tool(proposed.Tool)
+	if entry.Builtin {
+		return r.released(&answer, builtinResult(answer.Output))
+	}
+	d := &dispatch{g: g, r: r, entry: entry, name: proposed.Tool, id: answer.Call, sent: proposed.Args, args: answer.Args}
+	watched, stop := g.engine.Watch(ctx, r.standing.Grant())
+	found := d.run(watched)
+	stop()
+	if answer, err = g.engine.Result(ctx, r.token, d.id, found.report()); err != nil {
+		return undecided(err)
+	}
+	if !answer.Allowed() {
+		return r.refusal(&answer)
+	}
+	answer.Call, answer.Outcome = d.id, found.outcome
+	found.value = answer.Output
+	return r.released(&answer, found)
+}
+
+// decide is the engine's Call. An entry that the gateway cannot run by this method must
+// not be allowed, since that would spend budget and raise a label for nothing.
+func (g *Gateway) decide(ctx context.Context, r *request, method string, proposed *authority.CallRequest) (authority.Answer, error) {
+	scope := r.standing.Scope()
+	permit := scope.Permit(proposed.Tool)
+	if permit == nil || permit.Tool.RunsBy(method) || (permit.WithheldBy != nil && !scope.OtherwiseAsk) {
+		return g.engine.Call(ctx, r.token, proposed)
+	}
+	answer, err := g.active(ctx, &r.standing)
+	if answer.Allowed() {
+		answer = refused(authority.ChildToolDenied, permit.Tool.Name+" is not served here by "+method+"; the policy gives it no server for that.")
+	}
+	return answer, err
+}
+
+// dispatch is an allowed call on its way to a server.
+type dispatch struct {
+	g     *Gateway
+	r     *request
+	entry *policy.Tool
+	// name is the tool's in the policy, and id the call's.
+	name, id string
+	// sent are the arguments as they came, and args as the engine checked them.
+	sent jsontext.Value
+	args rawjson.Value
+
+	findHandle sync.Once
+	hasHandle  bool
+}
+
+func (d *dispatch) run(ctx context.Context) finding {
+	link, err := d.g.link(ctx, d.r, d.entry.Server)
+	if err != nil {
+		return d.fault(err)
+	}
+	out := d.request()
+	if err := d.checkDefinition(ctx, link, out); err != nil {
+		return d.fault(err)
+	}
+	result, err := d.converse(ctx, link, out)
+	if answered, is := errors.AsType[*upstream.RPCError](err); is {
+		return finding{value: answered.Value, failed: true, outcome: authority.Failed}
+	} else if err != nil {
+		return d.fault(err)
+	}
+	if result.Get("isError").Raw() == "true" {
+		return finding{value: result, outcome: authority.Failed}
+	}
+	return finding{value: result, outcome: authority.OK}
+}
+
+// request is built anew from what was checked, so nothing else of the client's message reaches the server.
+func (d *dispatch) request() *upstream.Request {
+	r := d.r
+	out := &upstream.Request{
+		Method: r.Method, Meta: r.passedMeta(), Progress: r.meta.Get(mcpwire.MetaProgress), LogLevel: r.logLevel, Caller: r.standing.Grant(),
+	}
+	if r.Method == policy.CallTool {
+		out.Name = d.entry.RemoteName(d.name)
+		out.Params = out.Params.SetText("name", out.Name).Set("arguments", d.args.Raw())
+	} else {
+		out.Name, out.Params = d.args.Get(mcpwire.NameKey(r.Method)).Text(), out.Params.Copy(d.args)
+	}
+	return out
+}
+
+// checkDefinition refuses a tool or prompt that has changed, and gives a request the headers that its tool wants.
+func (d *dispatch) checkDefinition(ctx context.Context, link *link, out *upstream.Request) error {
+	kind := upstream.Tools
+	switch out.Method {
+	case policy.ReadResource:
+		return nil
+	case policy.GetPrompt:
+		kind = upstream.Prompts
+	}
+	list, err := link.Known(ctx, kind)
+	if fault, is := errors.AsType[*upstream.Fault](err); is {
+		return &upstream.Fault{Server: fault.Server, Cause: fault.Cause}
+	}
+	// What the server does not list, no model has been told of.
+	item := list.Find(out.Name)
+	if item == nil {
+		return nil
+	}
+	if err := d.g.holdToAccepted(ctx, link, kind, []*upstream.Item{item}); err != nil {
+		return err
+	}
+	if !item.Accepted.Load() {
+		return errChanged
+	}
+	for _, mirror := range item.Mirrors {
+		if value := mirror.In(d.args); value.Exists() {
+			if out.Header == nil {
+				out.Header = http.Header{}
+			}
+			out.Header[mirror.Header] = []string{mcpwire.EncodeHeader(value.Text())}
+		}
+	}
+	return nil
+}
+
+// notify passes on progress and log messages, which a model may read, if the engine would release them as a result.
+func (d *dispatch) notify(ctx context.Context, method string, params rawjson.Value) {
+	if !params.Exists() || (method != "notifications/progress" && (method != "notifications/message" || !d.r.wantsLog(params))) {
+		return
+	}
+	if d.screen(ctx, guard.Result, params) == nil {
+		d.r.send(mcpwire.Notification(method, params.Raw()))
+	}
+}
+
+var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+
+// wantsLog is true of every message for a legacy client that named no level, and of none for a modern one.
+func (r *request) wantsLog(message rawjson.Value) bool {
+	if r.logLevel == "" {
+		return !r.modern
+	}
+	return slices.Index(logLevels, message.Get("level").Text()) >= slices.Index(logLevels, r.logLevel)
+}

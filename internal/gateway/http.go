@@ -1,0 +1,195 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vicar/vicar/internal/mcpwire"
+	"github.com/vicar/vicar/internal/rawjson"
+)
+
+// writeTimeout is how long a client may leave an event unread.
+const writeTimeout = 30 * time.Second
+
+// ServeHTTP serves Streamable HTTP, for the grant whose token comes with each request.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
+	out := &response{w: w, accepts: hr.Header.Get("Accept")}
+	if !sameSite(hr) {
+		out.finish("null", failure(http.StatusForbidden, mcpwire.CodeRefused, "the Host or Origin of this request is not vicar's own"))
+		return
+	}
+	switch hr.Method {
+	case http.MethodPost:
+		g.post(out, hr)
+	case http.MethodGet, http.MethodDelete:
+		g.serveSession(out, hr)
+	default:
+		out.refuseMethod()
+	}
+}
+
+func (g *Gateway) post(out *response, hr *http.Request) {
+	r, refusal := readRequest(out.w, hr)
+	if refusal == nil {
+		refusal = g.admitHTTP(hr, r)
+	}
+	switch {
+	case refusal != nil:
+		out.finish(r.id(), refusal)
+		return
+	case !r.IsRequest():
+		g.take(r)
+		out.w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	ctx := hr.Context()
+	if r.send = out.send; !r.modern {
+		// In a session, only a notification cancels.
+		if r.session.id != "" {
+			ctx = context.WithoutCancel(ctx)
+		}
+		var done func()
+		ctx, done = g.cancellable(ctx, r)
+		defer done()
+		r.ask = g.askLegacy(r.send)
+	}
+	if r.Method == "initialize" && !r.modern {
+		out.w.Header().Set(mcpwire.HeaderSession, newSessionID(mcpwire.AbilitiesIn(r.Params.Get("capabilities"))))
+	}
+	out.finish(r.id(), g.serve(ctx, r))
+}
+
+func readRequest(w http.ResponseWriter, hr *http.Request) (*request, *reply) {
+	if hr.ContentLength > rawjson.MaxSize {
+		return new(request), tooLarge()
+	}
+	// The declared length reserves only a little, since it costs the sender nothing.
+	body := bytes.NewBuffer(make([]byte, 0, min(max(hr.ContentLength, 0), 64<<10)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(w, hr.Body, rawjson.MaxSize))
+	if _, is := errors.AsType[*http.MaxBytesError](err); is {
+		return new(request), tooLarge()
+	} else if err != nil {
+		return new(request), badRequest(mcpwire.CodeParse, "the message is cut short")
+	}
+	return parseRequest(body.Bytes())
+}
+
+// admitHTTP finds a message's client and grant, and holds its headers against its body.
+func (g *Gateway) admitHTTP(hr *http.Request, r *request) *reply {
+	r.header, r.session.token = hr.Header, bearer(hr.Header)
+	// A client whose token goes in _meta has none to send with a notification or a response.
+	if r.IsRequest() || r.metaText(metaToken) != "" || r.session.token != "" || hr.Method != http.MethodPost {
+		if refusal := g.identify(hr.Context(), r); refusal != nil {
+			return refusal
+		}
+	}
+	if refusal := r.checkHeaders(); refusal != nil || r.modern || r.Method == "initialize" {
+		return refusal
+	}
+	if r.session.id = hr.Header.Get(mcpwire.HeaderSession); r.session.id != "" {
+		var ours bool
+		if r.abilities, ours = abilitiesOfSession(r.session.id); !ours {
+			return failure(http.StatusNotFound, mcpwire.CodeRefused, "there is no such session")
+		}
+	}
+	return nil
+}
+
+func bearer(header http.Header) string {
+	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || len(header["Authorization"]) > 1 {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// serveSession opens a legacy session's stream of changes, or ends the session.
+func (g *Gateway) serveSession(out *response, hr *http.Request) {
+	r := &request{send: out.send}
+	switch refusal := g.admitHTTP(hr, r); {
+	case refusal != nil:
+		out.finish("null", refusal)
+	case r.session.id == "":
+		out.refuseMethod()
+	case hr.Method == http.MethodDelete:
+		g.endSession(r.session)
+		out.w.WriteHeader(http.StatusNoContent)
+	default:
+		// The session must be there by the time that the client sees the stream open.
+		g.sessionOf(r)
+		if !out.send(nil) {
+			out.w.WriteHeader(http.StatusNotAcceptable)
+			return
+		}
+		g.streamLegacy(hr.Context(), r)
+	}
+}
+
+// response is plain JSON, unless something must be sent ahead of the reply.
+type response struct {
+	w       http.ResponseWriter
+	accepts string
+
+	mu                  sync.Mutex
+	streaming, finished bool
+}
+
+func (out *response) send(message []byte) bool {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	return !out.finished && (out.streaming || out.beginStream()) && out.event(message)
+}
+
+func (out *response) beginStream() bool {
+	if out.streaming = strings.Contains(out.accepts, "text/event-stream") || strings.Contains(out.accepts, "*/*"); out.streaming {
+		header := out.w.Header()
+		header.Set("Content-Type", "text/event-stream")
+		header.Set("Cache-Control", "no-store")
+		header.Set("X-Accel-Buffering", "no")
+	}
+	return out.streaming
+}
+
+func (out *response) event(message []byte) bool {
+	controller := http.NewResponseController(out.w)
+	_ = controller.SetWriteDeadline(time.Now().Add(writeTimeout)) // Not every writer has one.
+	event := []byte(":\n\n")
+	if message != nil {
+		event = slices.Concat([]byte("event: message\ndata: "), message, []byte("\n"))
+	}
+	_, err := out.w.Write(event)
+	err = errors.Join(err, controller.Flush())
+	_ = controller.SetWriteDeadline(time.Time{})
+	return err == nil
+}
+
+func (out *response) finish(id string, p *reply) {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	message := p.message(id)
+	if out.finished = true; out.streaming {
+		out.event(message)
+		return
+	}
+	header := out.w.Header()
+	header["Content-Type"], header["Content-Length"] = []string{"application/json"}, []string{strconv.Itoa(len(message))}
+	if p.status == http.StatusUnauthorized {
+		header.Set("WWW-Authenticate", "Bearer")
+	}
+	if p.status != 0 {
+		out.w.WriteHeader(p.status)
+	}
+	_, _ = out.w.Write(message) // The client has gone.
+}
+
+func (out *response) refuseMethod() {
+	out.w.Header().Set("Allow", http.MethodPost)
+	out.finish("null", failure(http.StatusMethodNotAllowed, mcpwire.CodeInvalidRequest, "send MCP messages with POST"))
+}

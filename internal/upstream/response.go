@@ -1,0 +1,142 @@
+package upstream
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vicar/vicar/internal/mcpwire"
+	"github.com/vicar/vicar/internal/rawjson"
+)
+
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 16<<10) }}
+
+// read finds a request's answer in an HTTP response. It closes the response, and in time calls done.
+func (e *endpoint) read(ctx context.Context, done func(), c *call, response *http.Response) (mcpwire.Message, error) {
+	if isStream(response) {
+		return e.readStream(ctx, done, c, response)
+	}
+	defer done()
+	defer response.Body.Close()
+	var body bytes.Buffer
+	body.Grow(int(min(max(response.ContentLength, 0), rawjson.MaxSize)) + bytes.MinRead)
+	if _, err := body.ReadFrom(io.LimitReader(response.Body, rawjson.MaxSize+1)); err != nil {
+		return mcpwire.Message{}, explainHTTP(err)
+	}
+	m, err := e.conn.client.secrets.parse(body.Bytes())
+	switch status := response.StatusCode; {
+	case e.outdated(c, status, &m):
+		e.conn.retire()
+		return m, unsent{errStale}
+	case err == nil && m.IsResponse() && (m.ID.Text() == c.id || (m.Error.Exists() && status == http.StatusBadRequest)):
+		return m, nil
+	case status >= 400 && status < 500:
+		return m, unsent{fmt.Errorf("refused the request with HTTP status %d", status)}
+	case errors.Is(err, rawjson.ErrTooLarge), errors.Is(err, rawjson.ErrTooDeep):
+		return m, explainHTTP(err)
+	default:
+		return m, fmt.Errorf("gave HTTP status %d, and no answer to the request", status)
+	}
+}
+
+// outdated reports whether the server turned a request away because it has restarted since the
+// handshake. The protocol's status for a lost session is 404, and many servers say 400.
+func (e *endpoint) outdated(c *call, status int, m *mcpwire.Message) bool {
+	if (status != http.StatusNotFound && status != http.StatusBadRequest) || c.Method == "initialize" || c.Method == "server/discover" {
+		return false
+	}
+	if e.session.Load() != nil && status == http.StatusNotFound {
+		return true
+	}
+	return m.Error.Get("code").Raw() == "-32022" || (e.session.Load() != nil && m.ID.Text() != c.id)
+}
+
+func isStream(response *http.Response) bool {
+	return response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")
+}
+
+// readStream is read for server-sent events. A legacy server may end a stream early and have it resumed.
+func (e *endpoint) readStream(ctx context.Context, done func(), c *call, response *http.Response) (answer mcpwire.Message, err error) {
+	var events mcpwire.Events
+	for {
+		err = e.eachMessage(&events, response.Body, func(m *mcpwire.Message) (more bool) {
+			if m.IsResponse() && m.ID.Text() == c.id {
+				answer = *m
+				return false
+			}
+			c.hear(m)
+			return true
+		})
+		if err == nil {
+			go drain(response.Body, done)
+			return answer, nil
+		}
+		response.Body.Close()
+		if !errors.Is(err, io.EOF) || events.LastID == "" || e.conn.modern() || !sleep(ctx, cmp.Or(events.Retry, 100*time.Millisecond)) {
+			return answer, explainHTTP(err)
+		}
+		if response = e.openStream(ctx, http.Header{"Last-Event-Id": {events.LastID}}); response == nil { //nolint:bodyclose // The next round does.
+			return answer, explainHTTP(err)
+		}
+	}
+}
+
+// drain reads the end of a stream, unless the server keeps it open.
+func drain(body io.ReadCloser, done func()) {
+	late := time.AfterFunc(courtesyTimeout, done)
+	_, _ = io.CopyN(io.Discard, body, 4<<10)
+	body.Close()
+	late.Stop()
+	done()
+}
+
+func (e *endpoint) eachMessage(events *mcpwire.Events, body io.Reader, take func(*mcpwire.Message) (more bool)) error {
+	reader := readers.Get().(*bufio.Reader)
+	reader.Reset(body)
+	defer readers.Put(reader)
+	for {
+		data, err := events.Next(reader)
+		if err != nil {
+			return err
+		}
+		m, err := e.conn.client.secrets.parse(data)
+		if errors.Is(err, rawjson.ErrTooDeep) {
+			return err
+		}
+		if err == nil && !take(&m) {
+			return nil
+		}
+	}
+}
+
+// openStream gives nil if the server has no stream to offer.
+func (e *endpoint) openStream(ctx context.Context, header http.Header) *http.Response {
+	response, err := e.request(ctx, http.MethodGet, header, nil)
+	if err != nil {
+		return nil
+	}
+	if !isStream(response) {
+		response.Body.Close()
+		return nil
+	}
+	return response
+}
+
+func (e *endpoint) listen(ready func()) {
+	response := e.openStream(e.conn.life, nil)
+	if ready(); response != nil {
+		defer response.Body.Close()
+		_ = e.eachMessage(new(mcpwire.Events), response.Body, func(m *mcpwire.Message) bool {
+			e.conn.route(m)
+			return true
+		})
+	}
+}
