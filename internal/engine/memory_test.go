@@ -1,0 +1,149 @@
+package engine_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/engine"
+)
+
+const memoryPolicy = `
+version: m1
+memory:
+  notes: {scope: run}
+  lessons: {scope: tenant, ttl: 10m}
+tools:
+  browse: {effect: lookup}
+agents:
+  scribe: &scribe
+    allow: {browse: , memory_read: , memory_write: }
+    delegates: [scribe, reader]
+  reader: {<<: *scribe, returns: {opaque: true}}
+`
+
+const acme = `"tenant":"acme"`
+
+// write gives the new entry's id. Its text is its key.
+func (h *holder) write(topic, key string) string {
+	h.rig.t.Helper()
+	args := "{" + member("topic", topic) + "," + member("key", key) + "," + member("text", key) + "}"
+	return h.call(allowed, "memory_write", args).Output.Get("id").Text()
+}
+
+// read gives the ids of the entries under a key or, if that is empty, under all.
+func (h *holder) read(topic, key string) (ids []string) {
+	h.rig.t.Helper()
+	for entry := range h.call(allowed, "memory_read", "{"+member("topic", topic)+","+member("key", key)+"}").Output.Get("entries").Items() {
+		ids = append(ids, entry.Get("id").Text())
+	}
+	return ids
+}
+
+func expectSet(t *testing.T, what string, have []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(slices.Sorted(slices.Values(have)), slices.Sorted(slices.Values(want))) {
+		t.Errorf("%s: got %v, want %v", what, have, want)
+	}
+}
+
+func TestRevokingAnEntryWithdrawsAllThatCameOfIt(t *testing.T) {
+	r := newRig(t, memoryPolicy)
+	author := r.start("scribe", acme)
+	sound := author.write("lessons", "sound")
+	author.call(allowed, "browse", "{}")
+	poisoned := author.write("lessons", "poisoned")
+
+	lead := r.start("scribe", acme)
+	bystander, reader := lead.delegate("scribe"), lead.delegate("scribe")
+	earlier := reader.write("lessons", "earlier")
+	reader.read("lessons", "poisoned")
+	reader.read("lessons", "sound")
+	heir := lead.delegate("scribe")
+	note, summary := heir.write("notes", "note"), lead.write("lessons", "summary")
+	aside := bystander.write("notes", "aside")
+	reader.finish("done")
+
+	later := r.start("scribe", acme)
+	later.read("lessons", "summary")
+	digest := later.write("lessons", "digest")
+
+	r.restart()
+	withdrawal := got(r.RevokeMemory(ctx, poisoned)).or(t)
+	expectSet(t, "withdrawn", withdrawal.Entries, poisoned, note, summary, digest)
+	expectSet(t, "reached", withdrawal.Grants, reader.id, lead.id, heir.id, later.id)
+	survivors := map[string][]string{}
+	for _, rebuild := range withdrawal.Rebuild {
+		survivors[rebuild.ID] = rebuild.Sources
+	}
+	expectSet(t, "the summary's surviving sources", survivors[summary], sound)
+	expectSet(t, "the digest's surviving sources", survivors[digest])
+
+	// What is written afterwards is never served, and hides nothing that is sound.
+	afterwards := later.write("lessons", "sound")
+	expectSet(t, "lessons", r.start("scribe", acme).read("lessons", ""), sound, earlier)
+	expectSet(t, "notes", bystander.read("notes", ""), aside)
+	expectSet(t, "withdrawn by now", got(r.RevokeMemory(ctx, poisoned)).or(t).Entries, poisoned, note, summary, digest, afterwards)
+}
+
+func TestInfluenceTravelsInAHandle(t *testing.T) {
+	r := newRig(t, memoryPolicy)
+	poisoned := r.start("scribe", acme).write("lessons", "poisoned")
+	planner := r.start("scribe", acme)
+	reader := planner.delegate("reader")
+	reader.read("lessons", "")
+	handle := reader.finish("copy").Output.Text()
+	planner.call(allowed, "memory_write", `{"topic":"lessons","key":"copy",`+member("text", handle)+"}")
+	own := planner.write("lessons", "own")
+
+	withdrawal := got(r.RevokeMemory(ctx, poisoned)).or(t)
+	expectSet(t, "reached", withdrawal.Grants, reader.id)
+	if len(withdrawal.Rebuild) != 1 || withdrawal.Rebuild[0].Key != "copy" {
+		t.Errorf("the derived entries are %+v", withdrawal.Rebuild)
+	}
+	expectSet(t, "lessons", planner.read("lessons", ""), own)
+}
+
+func TestTheHostSeesEveryEntryWithItsConsumers(t *testing.T) {
+	r := newRig(t, memoryPolicy)
+	scribe := r.start("scribe", acme)
+	expired := scribe.write("lessons", "old")
+	r.wait(10 * time.Minute)
+	replaced, live, withdrawn := scribe.write("lessons", "k"), scribe.write("lessons", "k"), scribe.write("lessons", "k")
+	got(r.RevokeMemory(ctx, withdrawn)).or(t)
+	r.start("scribe", `"tenant":"other"`).write("lessons", "k")
+	reader := r.start("scribe", acme)
+	child := reader.delegate("scribe")
+	expectSet(t, "read", child.read("lessons", ""), live)
+
+	var listed []string
+	for _, entry := range got(r.ListMemory(ctx, engine.MemoryFilter{Tenant: "acme"})).or(t) {
+		listed = append(listed, strings.Join(append([]string{entry.ID, entry.Status}, entry.Consumers...), " "))
+	}
+	expectSet(t, "listed", listed, expired+" expired", replaced+" replaced", live+" live "+reader.id+" "+child.id, withdrawn+" withdrawn")
+}
+
+func TestMemoryRequestsThatNameNothingAreErrors(t *testing.T) {
+	r := newRig(t, memoryPolicy)
+	scribe := r.start("scribe", acme)
+	entry := scribe.write("lessons", "k")
+	for _, id := range []string{"", "m_x_1", entry + "0", scribe.id} {
+		if _, err := r.RevokeMemory(ctx, id); !errors.Is(err, authority.ErrNotFound) {
+			t.Errorf("revoking %q gave %v", id, err)
+		}
+	}
+	for _, write := range []authority.HostWrite{
+		{Tenant: "acme", Topic: "gossip", Key: "k"},
+		{Tenant: "acme", Topic: "lessons"},
+		{Tenant: "acme", Topic: "notes", Key: "k"},
+		{Topic: "lessons", Key: "k"},
+		{Tenant: "other", Run: scribe.run, Topic: "notes", Key: "k"},
+	} {
+		if _, err := r.WriteMemory(ctx, write); !errors.Is(err, authority.ErrInvalid) {
+			t.Errorf("writing %+v gave %v", write, err)
+		}
+	}
+}

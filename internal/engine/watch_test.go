@@ -1,0 +1,92 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/engine"
+)
+
+// watching runs a test in which time.Sleep takes no time, with a watched child and its watched sibling.
+func watching(t *testing.T, test func(t *testing.T, r *rig, child *holder, watched context.Context)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, payPolicy)
+		root := r.start("payer")
+		child := root.delegate("payer", `"ttl":"1m"`)
+		watched, stop := r.Watch(ctx, child.delegate("payer").id)
+		defer stop()
+		sibling, stopSibling := r.Watch(ctx, root.delegate("payer").id)
+		defer stopSibling()
+		time.Sleep(time.Second)
+		expectCause(t, watched, allowed)
+		test(t, r, child, watched)
+		expectCause(t, sibling, allowed)
+	})
+}
+
+func expectCause(t *testing.T, watched context.Context, want authority.Code) {
+	t.Helper()
+	refusal := new(authority.Refusal)
+	if cause := context.Cause(watched); (cause != nil && !errors.As(cause, &refusal)) || refusal.Code != want {
+		t.Fatalf("the context's cause is %v, want %q", cause, want)
+	}
+}
+
+func TestARevocationCancelsBeforeItIsAnswered(t *testing.T) {
+	watching(t, func(t *testing.T, r *rig, child *holder, watched context.Context) {
+		child.revoke()
+		expectCause(t, watched, authority.WorkflowCancelled)
+		late, stop := r.Watch(ctx, child.id)
+		defer stop()
+		expectCause(t, late, authority.WorkflowCancelled)
+	})
+}
+
+func TestARevocationInAnotherEngineCancels(t *testing.T) {
+	watching(t, func(t *testing.T, r *rig, child *holder, watched context.Context) {
+		got(r.engineOn(r.store).Revoke(ctx, child.id, "")).or(t)
+		time.Sleep(100 * time.Millisecond)
+		expectCause(t, watched, authority.WorkflowCancelled)
+	})
+}
+
+func TestExpiryCancelsAndRenewalPutsItOff(t *testing.T) {
+	watching(t, func(t *testing.T, r *rig, child *holder, watched context.Context) {
+		got(r.engineOn(r.store).Renew(ctx, child.run, child.id, "5m")).or(t)
+		r.wait(5*time.Minute - 1)
+		// Idle runs leave memory meanwhile.
+		time.Sleep(70 * time.Second)
+		expectCause(t, watched, allowed)
+		r.wait(1)
+		time.Sleep(100 * time.Millisecond)
+		expectCause(t, watched, authority.GrantExpired)
+	})
+}
+
+func TestFinishingLeavesCallsUnderWay(t *testing.T) {
+	watching(t, func(t *testing.T, _ *rig, child *holder, watched context.Context) {
+		child.finish("done")
+		time.Sleep(time.Second)
+		expectCause(t, watched, allowed)
+	})
+}
+
+func TestClosingCancelsAndRefuses(t *testing.T) {
+	r := newRig(t, payPolicy)
+	root := r.start("payer")
+	early, stop := r.Watch(ctx, root.id)
+	defer stop()
+	r.Close()
+	late, stop := r.Watch(ctx, root.id)
+	defer stop()
+	_, err := r.Turn(ctx, root.token)
+	for i, err := range []error{context.Cause(early), context.Cause(late), err} {
+		if !errors.Is(err, engine.ErrUnavailable) {
+			t.Errorf("error %d is %v", i, err)
+		}
+	}
+}
