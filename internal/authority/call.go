@@ -18,10 +18,10 @@ func (r *Run) Call(p *Proposal, memory *Memory, now int64) (*Step, error) {
 	if p.permit == nil {
 		event.Tool = brief(p.name)
 	}
-	if refusal := r.closed(g, now); refusal != nil {
-		return deny(g, event, refusal), nil
+	refusal := r.closed(g, now)
+	if refusal == nil {
+		refusal = r.exhausted(g, now, policy.Denials)
 	}
-	refusal := r.exhausted(g, now, policy.Denials)
 	if refusal == nil && p.key != "" {
 		if earlier := r.keyed.peek(p.key); earlier != nil {
 			return duplicate(g, event, earlier), nil

@@ -47,6 +47,20 @@ func checkEntry(key, text string) error {
 	return nil
 }
 
+// authored is a tool's output less the ids and times that vicar made up, in which a guardrail might see a card number or a date of birth.
+func authored(tool *policy.Tool, output rawjson.Value) rawjson.Value {
+	if !tool.Builtin {
+		return output
+	}
+	rest, err := rawjson.Parse(output.Rewrite(nil, nil, func(v rawjson.Value, _ *rawjson.Paths) (string, bool) {
+		return "", v.Key() == "id" || v.Key() == "created"
+	}))
+	if err != nil {
+		return output
+	}
+	return rest
+}
+
 // place gives an entry that says only where a built-in's call reads or writes.
 func (r *Run) place(p *Proposal) (*Entry, policy.Topic) {
 	entry := &Entry{Tenant: r.origin.Tenant, Topic: p.args.Get("topic").Text()}

@@ -85,7 +85,7 @@ func (s *Standing) Result(awaited Awaited, report *Report, world World) *Arrival
 	text, data := a.output.Plain(), a.output
 	a.content = contentOf(text)
 	if a.output.Exists() {
-		a.tripped = s.screen(g.scope, guard.Subject{Boundary: guard.Result, Agent: g.Agent, Tool: call.Tool, Value: a.output}, world)
+		a.tripped = s.screen(g.scope, guard.Subject{Boundary: guard.Result, Agent: g.Agent, Tool: call.Tool, Value: authored(tool, a.output)}, world)
 	}
 	if report.Unwrap != nil && (call.Carries != nil || call.Vouching) {
 		text, data = report.Unwrap()
