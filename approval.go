@@ -3,7 +3,6 @@ package vicar
 import (
 	"context"
 	"encoding/json"
-	"errors"
 
 	"github.com/vicar/vicar/internal/authority"
 )
@@ -42,22 +41,4 @@ func (h *Host) Approve(ctx context.Context, id, by string, remember bool) error 
 // Reject refuses that tool with those targets in the whole run, until the next [Host.Message].
 func (h *Host) Reject(ctx context.Context, id, by string) error {
 	return errorOf(h.engine().AnswerApproval(ctx, id, authority.ApprovalAnswer{By: by}))
-}
-
-// consult has the Approver answer an approval, unless somebody else is first.
-func (h *Host) consult(ctx context.Context, id string) error {
-	pending, err := h.engine().Approvals(ctx, authority.StreamOf(id))
-	for _, approval := range pending {
-		if approval.ID != id {
-			continue
-		}
-		answer := authority.ApprovalAnswer{By: "approver"}
-		if answer.Approve, err = h.parts().Approver(ctx, approval); err != nil {
-			return err
-		}
-		if _, err = h.engine().AnswerApproval(ctx, id, answer); errors.Is(err, ErrConflict) {
-			return nil
-		}
-	}
-	return err
 }

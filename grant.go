@@ -119,7 +119,7 @@ func (g *Grant) Call(ctx context.Context, tool string, args any, key string) (*C
 	request := &authority.CallRequest{Tool: tool, Args: text, Key: key}
 	answer, err := g.host.engine().Call(ctx, g.token(), request)
 	for err == nil && answer.Decision == authority.Ask && g.host.parts().Approver != nil {
-		if err = g.host.consult(ctx, answer.Approval); err == nil {
+		if err = g.host.parts().Consult(ctx, answer.Approval); err == nil {
 			answer, err = g.host.engine().Call(ctx, g.token(), request)
 		}
 	}

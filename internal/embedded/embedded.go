@@ -4,6 +4,7 @@ package embedded
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/vicar/vicar/internal/authority"
@@ -27,3 +28,21 @@ func New(parts Parts) *Host { return &Host{parts} }
 
 // Parts gives what the host is made of.
 func (h *Host) Parts() *Parts { return &h.parts }
+
+// Consult has the Approver answer an approval, unless somebody else is first.
+func (p *Parts) Consult(ctx context.Context, id string) error {
+	pending, err := p.Engine.Approvals(ctx, authority.StreamOf(id))
+	for _, approval := range pending {
+		if approval.ID != id {
+			continue
+		}
+		answer := authority.ApprovalAnswer{By: "approver"}
+		if answer.Approve, err = p.Approver(ctx, approval); err != nil {
+			return err
+		}
+		if _, err = p.Engine.AnswerApproval(ctx, id, answer); errors.Is(err, authority.ErrConflict) {
+			return nil
+		}
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/vicar/vicar"
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/policy"
+)
+
+// agent is one grant at work.
+type agent struct {
+	*session
+	grant    *vicar.Grant
+	standing authority.Standing
+	// info describes the grant as it was when this process took it up.
+	info      vicar.Info
+	parent    *agent
+	brief     brief
+	modelName string
+
+	system string
+	offer  offer
+	transcript
+	// refusals counts the answers in a row that were sent back to the model.
+	refusals int
+}
+
+func (s *session) newAgent(ctx context.Context, grant *vicar.Grant, parent *agent, b brief) (a *agent, err error) {
+	a = &agent{session: s, grant: grant, parent: parent, brief: b}
+	if a.standing, err = s.parts.Engine.StandingOf(ctx, grant.ID()); err != nil {
+		return nil, err
+	}
+	if a.info, err = grant.Info(ctx); err != nil {
+		return nil, err
+	}
+	if a.modelName = cmp.Or(s.model, a.entry().Model); a.modelName == "" && parent != nil {
+		a.modelName = parent.modelName
+	}
+	return a, nil
+}
+
+func (a *agent) entry() *policy.Agent { return a.standing.Scope().Entry }
+
+func (a *agent) policy() *policy.Policy { return a.standing.Rulebook().Policy }
+
+// chain gives a and the agents that handed off to it, the nearest first. They all end together.
+func (a *agent) chain() []*agent {
+	chain := []*agent{a}
+	for ; a.info.Shape == vicar.Handoff && a.parent != nil; a = a.parent {
+		chain = append(chain, a.parent)
+	}
+	return chain
+}
+
+// speaks reports whether a holds the conversation with the user.
+func (a *agent) speaks() bool {
+	chain := a.chain()
+	return chain[len(chain)-1].info.Parent == ""
+}
+
+// perform works until the grant ends. After an error it is still open, for a resumed run to take up.
+func (a *agent) perform(ctx context.Context) (*ending, error) {
+	a.tell(Event{Type: Started, Shape: a.info.Shape, Tainted: a.info.Label.Tainted, Remaining: a.info.Remaining})
+	working, cancel := a.grant.Context(ctx)
+	defer cancel()
+	end, err := a.work(working)
+	if err != nil {
+		err = cmp.Or(context.Cause(working), err)
+		_, refused := errors.AsType[*vicar.Refusal](err)
+		if ctx.Err() != nil || halts(err) || (a.parent == nil && !refused) {
+			a.tellStop(ctx, err)
+			return nil, cmp.Or(a.save(ctx), err)
+		}
+		if end, err = a.fail(ctx, err); err != nil {
+			return nil, err
+		}
+	}
+	a.tellEnd(ctx, end)
+	return end, nil
+}
+
+// halts reports whether an error stops the whole run, and is no result for a parent to act on.
+func halts(err error) bool {
+	_, byHost := errors.AsType[hostError](err)
+	return byHost || errors.Is(err, ErrPaused) || errors.Is(err, vicar.ErrUnavailable) || errors.Is(err, vicar.ErrConflict)
+}
+
+// hostError is a failure of the program's User.
+type hostError struct{ error }
+
+func (e hostError) Unwrap() error { return e.error }
+
+func (a *agent) work(ctx context.Context) (end *ending, err error) {
+	if err = a.prepare(ctx); err != nil {
+		return nil, err
+	}
+	for end == nil && err == nil {
+		switch {
+		case a.current == nil:
+			err = a.think(ctx)
+		case len(a.current.steps) > 0:
+			end, err = a.act(ctx)
+		default:
+			end, err = a.answer(ctx)
+		}
+	}
+	return end, err
+}
+
+func (a *agent) prepare(ctx context.Context) error {
+	if err := a.makeOffer(ctx); err != nil {
+		return err
+	}
+	a.system = a.systemMessage()
+	a.addUser(a.firstMessage())
+	a.replay(a.past.entries[a.grant.ID()])
+	return nil
+}
+
+// act carries out a turn's calls: tools one after the other, then all workers at once, then a handoff.
+func (a *agent) act(ctx context.Context) (*ending, error) {
+	var workers, handoffs []*step
+	for _, s := range a.current.steps {
+		switch s.route = a.routeOf(s.Name); {
+		case s.outcome != nil, s.Withheld && s.child == "":
+		case s.route.kind == toWorker:
+			workers = append(workers, s)
+		case s.route.kind == toReceiver:
+			handoffs = append(handoffs, s)
+		default:
+			if err := a.call(ctx, s); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := a.ask(ctx, workers); err != nil {
+		return nil, err
+	}
+	if end, err := a.handOff(ctx, handoffs); end != nil || err != nil {
+		return end, err
+	}
+	a.closeTurn()
+	return nil, nil
+}

@@ -1,0 +1,133 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+
+	"github.com/vicar/vicar"
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/rawjson"
+)
+
+const doNotRepeat = " It may or may not have taken effect, and it will not be run again; say so in your answer."
+
+var errNoFunction = errors.New("the policy has this tool, but no server or function runs it")
+
+// call makes one call of a tool. A refusal is its outcome. After an error it has none, and is made again on resuming.
+func (a *agent) call(ctx context.Context, s *step) error {
+	if err := a.save(ctx); err != nil {
+		return err
+	}
+	if len(a.unsure) > 0 {
+		// With its first key, a write whose outcome is unknown is a duplicate however often the model tries.
+		s.key = cmp.Or(a.unsure[a.fingerprint(s)], s.key)
+	}
+	a.tellCall(ctx, Calling, s, nil)
+	o, err := a.dispatch(ctx, s)
+	for errors.Is(err, vicar.ApprovalRequired) {
+		if err = a.awaitApproval(ctx, s, err); err == nil {
+			o, err = a.dispatch(ctx, s)
+		}
+	}
+	refusal, refused := errors.AsType[*vicar.Refusal](err)
+	switch {
+	case ctx.Err() != nil && (err != nil || o.Failed):
+		return context.Cause(ctx)
+	case refused && refusal.Code == vicar.DuplicateCall:
+		o, err = a.firstOutcome(s, refusal), nil
+	case isAboutText(err):
+		o = outcome{Text: refusalText(err), Failed: true}
+	case err != nil:
+		return err
+	}
+	if a.conclude(s, o); err != nil {
+		a.tellCall(ctx, Refused, s, err)
+	} else {
+		a.tellCall(ctx, Called, s, nil)
+	}
+	return nil
+}
+
+func (a *agent) awaitApproval(ctx context.Context, s *step, asked error) error {
+	a.tellCall(ctx, Asked, s, asked)
+	if a.parts.Approver == nil {
+		return ErrPaused
+	}
+	refusal, _ := errors.AsType[*vicar.Refusal](asked)
+	if err := a.parts.Consult(ctx, refusal.Approval); err != nil {
+		return hostError{err}
+	}
+	return nil
+}
+
+func (a *agent) dispatch(ctx context.Context, s *step) (outcome, error) {
+	deciding := ctx
+	if s.secret {
+		deciding = a.notingAllowed(ctx, func(step *authority.Step) *entry { return a.provisional(s, step) })
+	}
+	if isServed(a.policy().Tool(s.route.name)) {
+		return a.callServed(deciding, s)
+	}
+	call, err := a.grant.Call(deciding, s.route.name, json.RawMessage(s.Args), s.key)
+	if err != nil {
+		return outcome{}, err
+	}
+	return a.runFunc(ctx, s, call)
+}
+
+func (a *agent) runFunc(ctx context.Context, s *step, call *vicar.Call) (outcome, error) {
+	var result any
+	failure := errNoFunction
+	if tool := a.funcs[s.route.name]; tool != nil {
+		result, failure = tool.Run(context.WithValue(ctx, callerKey{}, &caller{agent: a, key: s.key}), call.Args)
+	}
+	output, err := call.Report(ctx, result, failure)
+	if errors.Is(failure, ErrPaused) {
+		return outcome{}, ErrPaused
+	}
+	return outcome{Text: output.String(), Failed: failure != nil}, err
+}
+
+// provisional stands in for the outcome of a call whose arguments the journal lacks,
+// and whose key therefore cannot be tried again. The real outcome replaces it.
+func (a *agent) provisional(s *step, step *authority.Step) *entry {
+	if step.Event.Type != authority.EventCall || step.Event.Effect != "write" {
+		return nil
+	}
+	return &entry{Step: s.number, Outcome: a.unknown(s, "The run was interrupted during this call.")}
+}
+
+func (a *agent) unknown(s *step, why string) *outcome {
+	return &outcome{Text: why + doNotRepeat, Failed: true, Unsure: a.fingerprint(s)}
+}
+
+// firstOutcome is what a write gave when an earlier process, or an earlier step with the same key, ran it.
+func (a *agent) firstOutcome(s *step, duplicate *vicar.Refusal) outcome {
+	failed := duplicate.Outcome != string(authority.OK)
+	if duplicate.Outcome == string(authority.Unknown) {
+		return *a.unknown(s, duplicate.Error())
+	}
+	delete(a.unsure, a.fingerprint(s))
+	output, _ := rawjson.ParseLenient(duplicate.Output)
+	switch tool := a.policy().Tool(s.route.name); {
+	case !output.Exists():
+		return outcome{Text: duplicate.Error(), Failed: failed}
+	case isServed(tool) && !tool.Builtin:
+		return outcome{Text: wordsIn(output), Failed: failed}
+	}
+	return outcome{Text: output.Text(), Failed: failed}
+}
+
+// fingerprint is the same for the same call however it is spelled. It is salted, since the arguments may hold a secret.
+func (a *agent) fingerprint(s *step) string {
+	text := []byte(a.standing.Origin().Salt + s.route.name + "\x00")
+	if args, err := rawjson.Parse([]byte(s.Args)); err == nil {
+		text = args.AppendCanonical(text)
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}

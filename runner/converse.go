@@ -1,0 +1,53 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/vicar/vicar/internal/authority"
+)
+
+// converse gives the user a reply, and takes their next words.
+func (a *agent) converse(ctx context.Context) (*ending, error) {
+	output, err := a.grant.Reply(ctx, a.current.Text)
+	reply := Reply{Agent: a.info.Agent, Text: output.String()}
+	switch {
+	case isAboutText(err):
+		if reply.Refused = a.sendBack(err); reply.Refused == nil {
+			return nil, nil
+		}
+		a.unsaved = append(a.unsaved, entry{Said: &said{Text: refusedAnswer}})
+	case err != nil:
+		return nil, err
+	case !a.current.recorded:
+		a.unsaved = append(a.unsaved, entry{Said: a.kept(&a.current.said)})
+	}
+	if err := a.save(ctx); err != nil {
+		return nil, err
+	}
+	a.refusals = 0
+	return a.listen(ctx, reply)
+}
+
+func (a *agent) listen(ctx context.Context, reply Reply) (*ending, error) {
+	for {
+		words, err := a.config.User(ctx, reply)
+		if errors.Is(err, io.EOF) {
+			return a.finish(ctx, nil, nil)
+		} else if err != nil {
+			return nil, hostError{err}
+		}
+		err = a.host.Message(a.notingAllowed(ctx, func(*authority.Step) *entry {
+			return &entry{For: a.grant.ID(), User: words}
+		}), a.grant.Run(), words)
+		if err == nil {
+			a.heard = append(a.heard, words)
+			a.addUser(words)
+		}
+		if !isAboutText(err) {
+			return nil, err
+		}
+		reply = Reply{Agent: a.info.Agent, Refused: err}
+	}
+}

@@ -1,0 +1,62 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/vicar/vicar"
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/gateway"
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/internal/rawjson"
+)
+
+// isServed reports whether the gateway runs a tool.
+func isServed(tool *policy.Tool) bool { return tool != nil && (tool.Server != nil || tool.Builtin) }
+
+func (a *agent) servedSpecs(ctx context.Context) (specs []ToolSpec, _ error) {
+	if !slices.ContainsFunc(a.info.Tools, func(name string) bool { return isServed(a.policy().Tool(name)) }) {
+		return nil, nil
+	}
+	tools, err := a.gateway.Tools(ctx, a.grant.Token())
+	for _, tool := range tools {
+		specs = append(specs, ToolSpec{tool.Name, tool.Description, json.RawMessage(tool.InputSchema.Raw())})
+	}
+	return specs, err
+}
+
+func (a *agent) callServed(ctx context.Context, s *step) (outcome, error) {
+	result, err := a.gateway.Call(ctx, a.grant.Token(), authority.CallRequest{Tool: s.route.name, Args: []byte(s.Args), Key: s.key})
+	if err != nil {
+		return outcome{}, err
+	}
+	answer := &result.Answer
+	if !answer.Allowed() {
+		return outcome{}, &vicar.Refusal{
+			Code: vicar.Code(answer.Code), Message: answer.Message, Approval: answer.Approval,
+			Outcome: string(answer.Outcome), Output: json.RawMessage(answer.Output.Raw()),
+		}
+	}
+	o := outcome{Text: wordsIn(result.Whole), Failed: result.IsError}
+	if answer.Outcome == authority.Unknown {
+		o.Unsure = a.fingerprint(s)
+	}
+	return o, nil
+}
+
+// wordsIn gives the text of an MCP result. The bytes of an image or a file would be of no use to a model, and cost many tokens.
+func wordsIn(result rawjson.Value) string {
+	if result.Kind() != rawjson.Object {
+		return result.Text()
+	}
+	for part := range result.Get("content").Items() {
+		if part.Get("data").Exists() || part.Get("resource").Get("blob").Exists() {
+			result, _ = rawjson.ParseLenient(result.Rewrite(nil, nil, func(v rawjson.Value, _ *rawjson.Paths) (string, bool) {
+				return `"[left out]"`, v.Kind() == rawjson.String && (v.Key() == "data" || v.Key() == "blob")
+			}))
+			break
+		}
+	}
+	return gateway.TextIn(result)
+}

@@ -1,0 +1,165 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const defaultMaxHistory = 600_000
+
+// transcript is what one agent has said and seen. A live turn and one
+// that is replayed from the journal pass through the same methods.
+type transcript struct {
+	history []Message
+	// current is the turn whose calls or answer are not dealt with yet.
+	current *turn
+	turns   int
+	ids     map[string]bool
+	// size is that of the history. Before compacted, it holds no result that is worth leaving out.
+	size, compacted int
+	// unsure has the key of each write whose outcome is unknown, by its fingerprint.
+	unsure map[string]string
+	// unsaved are the entries that the journal lacks. They ride on the next turn's event.
+	unsaved []entry
+}
+
+type turn struct {
+	said
+	steps []*step
+	// recorded says that the journal has this turn's answer.
+	recorded bool
+}
+
+// step is one call of a turn.
+type step struct {
+	wish
+	// number counts from 1 within the turn. id is unique in the history, which a provider's may not be.
+	number  int
+	id, key string
+	route   route
+	// child is the grant that an earlier process made for this step.
+	child string
+	// secret says that the journal has the call as Withheld.
+	secret  bool
+	outcome *outcome
+}
+
+func (t *transcript) add(message Message) {
+	t.history = append(t.history, message)
+	t.size += sizeOf(message.Text, message.Calls)
+}
+
+func (t *transcript) addUser(text string) {
+	t.closeTurn()
+	t.add(Message{Role: UserRole, Text: text})
+}
+
+func (t *transcript) openTurn(s said) {
+	t.closeTurn()
+	t.turns++
+	t.current = &turn{said: s, steps: make([]*step, len(s.Calls))}
+	for i, call := range s.Calls {
+		next := &step{wish: call, number: i + 1, id: t.uniqueID(call.ID, i+1)}
+		name := call.ID
+		if !isPlainName(name) {
+			name = next.id
+		}
+		next.key = strconv.Itoa(t.turns) + ":" + name
+		t.current.steps[i] = next
+	}
+}
+
+func (t *transcript) uniqueID(id string, number int) string {
+	for spare := 0; !isPlainName(id) || t.ids[id]; spare++ {
+		id = fmt.Sprintf("call_%d_%d_%d", t.turns, number, spare)
+	}
+	if t.ids == nil {
+		t.ids = map[string]bool{}
+	}
+	t.ids[id] = true
+	return id
+}
+
+// settle gives a step its outcome.
+func (t *transcript) settle(s *step, o *outcome) {
+	if s.outcome = o; o.Unsure == "" {
+		return
+	}
+	if t.unsure == nil {
+		t.unsure = map[string]string{}
+	}
+	if t.unsure[o.Unsure] == "" {
+		t.unsure[o.Unsure] = s.key
+	}
+}
+
+// notMade is the outcome of a call that was still to be made when its secret was lost.
+var notMade = outcome{Text: "Not run: the run was interrupted, and this call's secret arguments were not kept. Make it again.", Failed: true}
+
+// closeTurn moves the current turn to the history. If none of its calls could be made, the model takes it again.
+func (t *transcript) closeTurn() {
+	closing := t.current
+	if t.current = nil; closing == nil {
+		return
+	}
+	if len(closing.steps) > 0 && !slices.ContainsFunc(closing.steps, func(s *step) bool { return s.outcome != nil }) {
+		return
+	}
+	spoken := Message{Role: AssistantRole, Text: closing.Text, State: closing.State}
+	for _, s := range closing.steps {
+		spoken.Calls = append(spoken.Calls, ToolCall{ID: s.id, Name: plainName(s.Name), Args: objectOrEmpty(s.Args)})
+	}
+	t.add(spoken)
+	for _, s := range closing.steps {
+		o := cmp.Or(s.outcome, &notMade)
+		t.add(Message{Role: ToolRole, Text: o.Text, CallID: s.id, Source: plainName(s.Name), Failed: o.Failed})
+	}
+}
+
+// objectOrEmpty keeps malformed arguments out of the history, since providers refuse a request that has them.
+func objectOrEmpty(args string) string {
+	if value := jsontext.Value(args); value.Kind() == '{' && value.IsValid() {
+		return args
+	}
+	return "{}"
+}
+
+// compact replaces the oldest tool results with their source, until the history fits. Those
+// of the last turn always stay. The grant's label is not touched: it still says what was read.
+func (t *transcript) compact(most int) {
+	end := len(t.history)
+	for end > 0 && t.history[end-1].Role == ToolRole {
+		end--
+	}
+	for ; t.size > most && t.compacted < end; t.compacted++ {
+		if message := &t.history[t.compacted]; message.Role == ToolRole {
+			stub := fmt.Sprintf("[A result of %s, %d bytes of untrusted text, was left out to save room.]", message.Source, len(message.Text))
+			if saved := len(message.Text) - len(stub); saved > 0 {
+				message.Text, t.size = stub, t.size-saved
+			}
+		}
+	}
+}
+
+const maxNameLength = 64
+
+func isPlainName(name string) bool { return plainName(name) == name }
+
+// plainName gives a name that every provider takes for a tool or a call.
+func plainName(name string) string {
+	if name == "" {
+		return "_"
+	}
+	plain := strings.Map(func(r rune) rune {
+		if r == '-' || (r >= '0' && r <= '9') || (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z') {
+			return r
+		}
+		return '_'
+	}, name)
+	return plain[:min(len(plain), maxNameLength)]
+}
