@@ -21,17 +21,24 @@ func newRoot() *cobra.Command {
 	}
 	return group(root,
 		serveCommand(),
+		mcpCommand(),
+		execCommand(),
+		privateCommand(),
 		checkCommand(),
 		explainCommand(),
 		testCommand(),
 		runsCommand(),
 		treeCommand(),
+		callsCommand(),
+		definitionsCommand(),
 		revokeCommand(),
 		approvalsCommand(),
 		approveCommand(),
 		rejectCommand(),
 		memoryCommand(),
 		auditCommand(),
+		keysCommand(),
+		storeCommand(),
 		versionCommand(),
 	)
 }
@@ -94,7 +101,9 @@ func group(parent *cobra.Command, commands ...*cobra.Command) *cobra.Command {
 		}
 		var names []string
 		for _, known := range command.Commands() {
-			names = append(names, known.Name())
+			if !known.Hidden {
+				names = append(names, known.Name())
+			}
 		}
 		return usagef("%s", tree.Unknown("command", args[0], names))
 	}

@@ -1,0 +1,89 @@
+"""The decorator that makes a function one of the policy's tools."""
+
+from __future__ import annotations
+
+from functools import wraps
+
+from ._errors import Unguardable
+from ._scope import current
+from ._steps import Invoke, arun, run
+from ._values import needed_blanks, restore
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection
+    from typing import Any, TypeVar, overload
+
+    from ._steps import Steps
+
+    F = TypeVar("F", bound=Callable[..., Any])
+else:
+
+    def overload(signature: object) -> object:
+        return signature
+
+
+@overload
+def guard(tool: F, /, *, skip: Collection[str] = ()) -> F: ...
+@overload
+def guard(tool: str | None = None, /, *, skip: Collection[str] = ()) -> Callable[[F], F]: ...
+def guard(tool: Any = None, /, *, skip: Collection[str] = ()) -> Any:
+    """Have every call of a function decided under the current grant, or raise a Refusal.
+
+    The function runs with the arguments that vicar returned, and its result or exception is
+    checked before it comes back. Write `@guard`, or `@guard("name")` for another name in the
+    policy. `skip` names parameters that are not the model's, such as a database connection.
+    """
+    if callable(tool):
+        return _wrap(tool, tool.__name__, skip)
+    return lambda function: _wrap(function, tool or function.__name__, skip)
+
+
+def _wrap(function: Callable[..., Any], name: str, skip: Collection[str]) -> Callable[..., Any]:
+    import inspect
+
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise Unguardable(f"{name} yields, so its result cannot be checked whole; return a list")
+    tool = _Tool(function, name, skip)
+
+    @wraps(function)
+    async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        return await arun(tool.call(args, kwargs))
+
+    @wraps(function)
+    def blocking(*args: Any, **kwargs: Any) -> Any:
+        return run(tool.call(args, kwargs))
+
+    return awaiting if inspect.iscoroutinefunction(function) else blocking
+
+
+class _Tool:
+    """Turns a function's arguments into one object with names, and back."""
+
+    def __init__(self, function: Callable[..., Any], name: str, skip: Collection[str]) -> None:
+        import inspect
+
+        self._function, self._name = function, name
+        parameters = list(inspect.signature(function).parameters.values())
+        if any(p.kind is p.VAR_POSITIONAL for p in parameters):
+            raise Unguardable(f"{name} takes *args, which a policy cannot name; take a list")
+        self._positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        self._unnamed = [p for p in parameters if p.kind is p.POSITIONAL_ONLY]
+        self._required = {
+            p.name for p in parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD
+        }
+        self._skip = {*skip, *{"self", "cls"}.intersection(self._positional[:1])}
+        if unknown := self._skip.difference(p.name for p in parameters):
+            raise TypeError(f"{name} has no parameter {min(unknown)!r} to skip")
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Steps[Any]:
+        given = dict(zip(self._positional, args, strict=False), **kwargs)
+        if len(given) != len(args) + len(kwargs):
+            raise TypeError(f"{self._name} got too many arguments, or one of them twice")
+        ours = {name: given.pop(name) for name in self._skip if name in given}
+        call = yield from current()._call(self._name, given)
+        named = needed_blanks(given, call.args, self._required)
+        named |= {name: restore(given.get(name), value) for name, value in call.args.items()}
+        named |= ours
+        unnamed = [named.pop(p.name, p.default) for p in self._unnamed]
+        return (yield from call._perform(Invoke(self._function, *unnamed, **named)))

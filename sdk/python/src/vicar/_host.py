@@ -1,0 +1,199 @@
+"""The trusted side of a program."""
+
+from __future__ import annotations
+
+from ._errors import Conflict, Invalid
+from ._grant import Grant
+from ._records import Approval, Info, duration_of, request_for
+from ._request import Request, present, segment
+from ._scope import Scope
+from ._steps import Invoke, both
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Awaitable, Callable, Mapping
+    from typing import Any, Self, TypeAlias, Unpack
+
+    from ._process import Process
+    from ._records import ChildTerms, Duration, RunTerms
+    from ._remote import Remote
+    from ._steps import Steps
+
+    Approver: TypeAlias = Callable[[Approval], bool | Awaitable[bool]]
+
+
+class Host:
+    """Starts runs, states facts and gives approvals. Keep it from code that a model steers."""
+
+    def __init__(self, server: Process | Remote, approver: Approver | None) -> None:
+        self._server, self.approver = server, approver
+        self._pins: dict[str, dict[str, list[str]]] = {}
+
+    def close(self) -> None:
+        """End the private process, and refuse what comes after. Runs live on in the store."""
+        self._server.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    def _request(self, path: str, body: object = None) -> Request:
+        self._server.revive()
+        return Request(self._server.endpoint, self._server.token, path, body)
+
+    def _grant_in(self, answer: dict[str, Any]) -> Grant:
+        return Grant(self, answer["token"], answer["grant"], answer.get("task", ""))
+
+    def run(self, agent: str, task: str, **terms: Unpack[RunTerms]) -> Scope:
+        """Start a run for a `with` block. `task` is the user's own words, and is trusted."""
+        return Scope(lambda: self._start(agent, task, **terms))
+
+    def resume(self, id: str) -> Scope:
+        """Go on with an open run or grant in a `with` block, in any process on the same store."""
+        return Scope(lambda: self._grant(id))
+
+    def _start(self, agent: str, task: str, **terms: Unpack[RunTerms]) -> Steps[Grant]:
+        """Start a run, and give its root grant."""
+        answer = yield self._request("/v1/runs", request_for(agent, task, terms))
+        return self._grant_in({"task": task} | answer)
+
+    start, astart = both(_start)
+
+    def _grant(self, id: str) -> Steps[Grant]:
+        """Give the open grant with that id, or a run's root, with a new token."""
+        if not id.startswith("g_"):
+            id = (yield from self._grants(id))[0].id
+        answer = yield self._request(f"/v1/grants/{segment(id)}/token", {})
+        grant = self._grant_in(answer)
+        grant._conversed = True
+        return (yield from self._with_receivers(grant, answer["grant"]["status"]))
+
+    grant, agrant = both(_grant)
+
+    def _with_receivers(self, grant: Grant, status: str) -> Steps[Grant]:
+        """Link a grant that has handed off to those that now hold its conversation."""
+        if status == "handed_off":
+            for info in (yield from self._grants(grant.run)):
+                is_open = info.status in ("active", "handed_off")
+                if is_open and info.parent == grant.id and info.shape == "handoff":
+                    grant._handed_to((yield from self._grant(info.id)))
+        return grant
+
+    def _holder(self, token: str) -> Steps[Grant]:
+        """Give the grant of a token. This needs no admin token."""
+        grant = Grant(self, token, (yield Request(self._server.endpoint, token, "/v1/grant")))
+        grant._conversed = True
+        return grant
+
+    holder, aholder = both(_holder)
+
+    def _delegate(
+        self, grant: str, agent: str, task: str, *, fresh: bool = False, **terms: Unpack[ChildTerms]
+    ) -> Steps[Grant]:
+        """Delegate on a grant's behalf. A `fresh` child starts with an empty label."""
+        body = request_for(agent, task, {**terms, "fresh": fresh})
+        return self._grant_in((yield self._request(f"/v1/grants/{segment(grant)}/delegate", body)))
+
+    delegate, adelegate = both(_delegate)
+
+    def _message(self, run: str, text: str) -> Steps[None]:
+        """Add more of the user's own words to a run."""
+        yield self._request(f"/v1/runs/{segment(run)}/messages", {"text": text})
+
+    message, amessage = both(_message)
+
+    def _state_facts(self, run: str, facts: Mapping[str, Any]) -> Steps[None]:
+        """Add facts to a run. A fact that is set never changes."""
+        yield self._request(f"/v1/runs/{segment(run)}/facts", facts)
+
+    state_facts, astate_facts = both(_state_facts)
+
+    def _renew(self, run: str, ttl: Duration, *, grant: str | None = None) -> Steps[None]:
+        """Move the expiry of the root, a tool or a worker to `ttl` from now."""
+        body = present(ttl=duration_of(ttl), grant=grant)
+        yield self._request(f"/v1/runs/{segment(run)}/renew", body)
+
+    renew, arenew = both(_renew)
+
+    def _revoke(self, grant: str, reason: str | None = None) -> Steps[None]:
+        """End a grant and all below it."""
+        yield self._request(f"/v1/grants/{segment(grant)}/revoke", present(reason=reason))
+
+    revoke, arevoke = both(_revoke)
+
+    def _grants(self, run: str) -> Steps[list[Info]]:
+        """Describe every grant of a run, the root first."""
+        answer = yield self._request(f"/v1/runs/{segment(run)}")
+        return [Info(**grant) for grant in answer["grants"]]
+
+    grants, agrants = both(_grants)
+
+    def _events(self, run: str) -> Steps[list[dict[str, Any]]]:
+        """Give a run's journal."""
+        path = f"/v1/runs/{segment(run)}/events"
+        page = yield self._request(path)
+        events: list[dict[str, Any]] = page["events"]
+        while page.get("next"):
+            page = yield self._request(f"{path}?after={page['next']}")
+            events += page["events"]
+        return events
+
+    events, aevents = both(_events)
+
+    def _approvals(self, run: str = "") -> Steps[list[Approval]]:
+        """List the calls that wait in a run, or in any."""
+        answer = yield self._request(f"/v1/approvals?run={segment(run)}")
+        return [Approval(**approval) for approval in answer["approvals"]]
+
+    approvals, aapprovals = both(_approvals)
+
+    def _approve(self, id: str, by: str = "host", *, remember: bool = False) -> Steps[None]:
+        """Let the exact call through once or, with `remember`, calls with the same targets."""
+        body = {"approve": True, "by": by, "remember": remember}
+        yield self._request(f"/v1/approvals/{segment(id)}", body)
+
+    approve, aapprove = both(_approve)
+
+    def _reject(self, id: str, by: str = "host") -> Steps[None]:
+        """Refuse that tool with those targets in the whole run, until the next message."""
+        yield self._request(f"/v1/approvals/{segment(id)}", {"approve": False, "by": by})
+
+    reject, areject = both(_reject)
+
+    def _answer(self, id: str, approve: bool, by: str, *, remember: bool = False) -> Steps[None]:
+        """Answer an approval, unless somebody else was first."""
+        try:
+            yield from self._approve(id, by, remember=remember) if approve else self._reject(id, by)
+        except Conflict:
+            return
+
+    def _consult(self, run: str, id: str, approver: Approver) -> Steps[None]:
+        for approval in (yield from self._approvals(run)):
+            if approval.id == id:
+                approve = yield Invoke(approver, approval)
+                if not isinstance(approve, bool):
+                    raise Invalid("an approver must return True or False")
+                yield from self._answer(id, approve, "approver")
+
+    def _write_memory(
+        self, topic: str, key: str, text: str, *, tenant: str | None = None, run: str | None = None
+    ) -> Steps[str]:
+        """Put a clean entry in shared memory, where no agent can replace it, and give its id."""
+        body = present(topic=topic, key=key, text=text, tenant=tenant, run=run)
+        return str((yield self._request("/v1/memory", body))["id"])
+
+    write_memory, awrite_memory = both(_write_memory)
+
+    def _revoke_memory(self, id: str) -> Steps[dict[str, Any]]:
+        """Withdraw an entry and all that came of it. Gives the `entries` and `grants` reached."""
+        return dict((yield self._request(f"/v1/memory/{segment(id)}/revoke", {})))
+
+    revoke_memory, arevoke_memory = both(_revoke_memory)

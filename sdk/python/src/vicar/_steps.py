@@ -1,0 +1,88 @@
+"""Logic that is written once and runs both ways.
+
+An operation is a generator that yields each step that must wait. `run` takes the
+steps by blocking and `arun` by awaiting; a step's result or exception goes back in.
+"""
+
+from __future__ import annotations
+
+from functools import wraps
+
+from ._errors import Invalid
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Coroutine, Generator
+    from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar
+
+    class Step(Protocol):
+        def run(self) -> Any: ...
+        async def arun(self) -> Any: ...
+
+    P = ParamSpec("P")
+    T = TypeVar("T")
+    Steps: TypeAlias = Generator[Step, Any, T]
+
+
+def run(steps: Steps[T]) -> T:
+    try:
+        step = next(steps)
+        while True:
+            try:
+                result = step.run()
+            except BaseException as error:
+                step = steps.throw(error)
+            else:
+                step = steps.send(result)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+
+
+async def arun(steps: Steps[T]) -> T:
+    try:
+        step = next(steps)
+        while True:
+            try:
+                result = await step.arun()
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                step = steps.throw(error)
+            else:
+                step = steps.send(result)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+
+
+def both(
+    operation: Callable[P, Steps[T]],
+) -> tuple[Callable[P, T], Callable[P, Coroutine[Any, Any, T]]]:
+    """Give an operation as a function that blocks, and as a coroutine function."""
+
+    @wraps(operation)
+    def blocking(*args: P.args, **kwargs: P.kwargs) -> T:
+        return run(operation(*args, **kwargs))
+
+    @wraps(operation)
+    async def awaiting(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await arun(operation(*args, **kwargs))
+
+    return blocking, awaiting
+
+
+class Invoke:
+    """The step that calls the user's function, which may be async where the caller is."""
+
+    def __init__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+        self._function, self._args, self._kwargs = function, args, kwargs
+
+    def run(self) -> Any:
+        result = self._function(*self._args, **self._kwargs)
+        if hasattr(type(result), "__await__"):
+            getattr(result, "close", lambda: None)()
+            raise Invalid(f"{self._function!r} is async, but its caller is not")
+        return result
+
+    async def arun(self) -> Any:
+        result = self._function(*self._args, **self._kwargs)
+        return await result if hasattr(type(result), "__await__") else result
