@@ -11,8 +11,13 @@ func AllEvents(reader Reader) iter.Seq2[Event, error] {
 	}); ok {
 		return fast.AllEvents()
 	}
+	return EventsOf(reader, reader.Streams())
+}
+
+// EventsOf yields the events of some streams, one stream after the other.
+func EventsOf(reader Reader, streams iter.Seq2[string, error]) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		for stream, err := range reader.Streams() {
+		for stream, err := range streams {
 			if err != nil {
 				yield(Event{}, err)
 				return

@@ -66,8 +66,8 @@ func Events(reader journal.Reader, run string, after int64, limit int) (*Page, e
 
 func checkRun(reader journal.Reader, run string) error {
 	head, err := reader.Head(run)
-	if err == nil && (head.Seq == 0 || authority.IsMemoryStream(run)) {
-		err = fmt.Errorf("%w: there is no run %.64q", authority.ErrNotFound, run)
+	if err == nil && (head.Seq == 0 || !authority.IsRunStream(run)) {
+		err = noRun(run)
 	}
 	return err
 }

@@ -1,6 +1,9 @@
 package audit
 
 import (
+	"fmt"
+	"iter"
+	"math"
 	"slices"
 	"time"
 
@@ -17,59 +20,82 @@ type Run struct {
 	Task    string    `json:"task"`
 	// Refusal is set if the run was not allowed to start. Then it has no grant.
 	Refusal *Refusal `json:"refusal,omitzero"`
+	// Erased says that only the headers of its events are left. Then it has no grant either.
+	Erased bool `json:"erased,omitzero"`
 }
 
-// Runs gives up to limit of a tenant's runs, or of all if tenant is empty, newest first.
-func Runs(reader journal.Reader, tenant string, limit int) (runs []*Run, err error) {
-	var ids []string
-	for stream, err := range reader.Streams() {
+// A run's id starts with the second in which it was made. Its first event may wait for the store's lock that much longer.
+const startDelay = 30 * time.Second
+
+// Runs gives the runs that fit a filter, newest first. Its agent is that of the root.
+func Runs(reader journal.Reader, filter Filter) (runs []*Run, err error) {
+	for run, err := range EachRun(reader, filter) {
 		if err != nil {
 			return nil, err
 		}
-		if !authority.IsMemoryStream(stream) {
-			ids = append(ids, stream)
-		}
-	}
-	for _, id := range slices.Backward(ids) {
-		run, err := Beginning(reader, id)
-		if err != nil {
-			return nil, err
-		}
-		// Ids sort by the second in which they were made, so the order within one is settled below.
-		if len(runs) >= limit && runs[limit-1].Started.Sub(run.Started) > 2*time.Second {
+		// Ids sort by the second alone, so the order within one is settled below.
+		if filter.Limit > 0 && len(runs) >= filter.Limit && run.ID[:8] != runs[filter.Limit-1].ID[:8] {
 			break
 		}
-		if tenant == "" || tenant == run.Tenant {
-			runs = append(runs, run)
-		}
+		runs = append(runs, run)
 	}
 	slices.SortStableFunc(runs, func(a, b *Run) int { return b.Started.Compare(a.Started) })
-	return runs[:min(limit, len(runs))], nil
+	return cut(&filter, runs), nil
+}
+
+// EachRun yields all the runs that fit a filter, whatever its limit, about newest first.
+func EachRun(reader journal.Reader, filter Filter) iter.Seq2[*Run, error] {
+	first, end := idAt(filter.Since.Add(-startDelay)), "g"
+	if !filter.Until.IsZero() {
+		end = idAt(filter.Until) + "g"
+	}
+	return func(yield func(*Run, error) bool) {
+		for id, err := range journal.StreamsBefore(reader, end) {
+			if err == nil && id < first {
+				return
+			}
+			var run *Run
+			if err == nil && authority.IsRunStream(id) {
+				run, err = Beginning(reader, id)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if run != nil && filter.hasRun(run) && !yield(run, nil) {
+				return
+			}
+		}
+	}
+}
+
+func idAt(t time.Time) string { return fmt.Sprintf("%08x", min(max(t.Unix(), 0), math.MaxUint32)) }
+
+func (f *Filter) hasRun(run *Run) bool {
+	return f.hasTenant(run.Tenant) && f.hasAgent(run.Agent) && f.hasTime(run.Started)
 }
 
 // Beginning reads a run's first event.
 func Beginning(reader journal.Reader, id string) (*Run, error) {
-	run := &Run{ID: id}
-	for record, err := range reader.Events(id, 0) {
-		if err == nil {
-			err = run.begin(&record)
-		}
-		return run, err
-	}
-	return nil, checkRun(reader, id)
-}
-
-func (r *Run) begin(record *journal.Event) error {
-	event, err := readEvent(record)
+	record, err := journal.EventAt(reader, id, 1)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	r.Started = timeOf(event.Time)
+	if record.Seq == 0 || !authority.IsRunStream(id) {
+		return nil, noRun(id)
+	}
+	run := &Run{ID: id, Started: timeOf(record.Time), Erased: record.Erased()}
+	event, err := readEvent(&record)
+	if err != nil {
+		return nil, err
+	}
 	if event.Origin != nil && event.Terms != nil {
-		r.Agent, r.Tenant, r.Task = event.Terms.Agent, event.Origin.Tenant, event.Origin.Objective
+		run.Agent, run.Tenant, run.Task = event.Terms.Agent, event.Origin.Tenant, event.Origin.Objective
 	}
 	if event.Decision != authority.Allow {
-		r.Refusal = refusalOf(event)
+		run.Refusal = refusalOf(event)
 	}
-	return nil
+	return run, nil
 }
+
+func noRun(id string) error { return fmt.Errorf("%w: there is no run %.64q", authority.ErrNotFound, id) }

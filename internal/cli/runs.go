@@ -42,7 +42,7 @@ func runsCommand() *cobra.Command {
 func listRuns(ctx context.Context, e *engine.Engine, tenant string, limit int) (list []listedRun, err error) {
 	var runs []*audit.Run
 	err = e.Store().View(ctx, func(reader journal.Reader) (err error) {
-		runs, err = audit.Runs(reader, tenant, limit)
+		runs, err = audit.Runs(reader, audit.Filter{Tenant: tenant, Limit: limit})
 		return err
 	})
 	for _, run := range runs {

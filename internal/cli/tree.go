@@ -60,7 +60,7 @@ func findRun(ctx context.Context, store journal.Store, name string) (run *audit.
 			run, err = audit.Beginning(reader, cmp.Or(authority.StreamOf(name), name))
 			return err
 		}
-		runs, err := audit.Runs(reader, "", 1)
+		runs, err := audit.Runs(reader, audit.Filter{Limit: 1})
 		if len(runs) == 0 {
 			return cmp.Or(err, errors.New("the store has no runs yet"))
 		}

@@ -57,16 +57,30 @@ func (e *Engine) rulebook(s *stream, id string) *authority.Rulebook {
 	if shelved, ok := e.books.Load(id); ok {
 		return shelved.(*book).Rulebook
 	}
-	var stored storedPolicy
-	if err := json.Unmarshal(must(s.lockedReader().Row(policyKind, "", id)), &stored); err != nil {
-		panic(fmt.Errorf("the policy of run %s is missing from the store: %w", s.name, err))
-	}
-	b := e.shelve(must(policy.Parse(stored.File, stored.Source)))
-	if b.ID != id {
-		panic(fmt.Errorf("the stored policy of run %s is not the one that it started under", s.name))
-	}
+	b := e.shelve(must(StoredPolicy(s.lockedReader(), id)).Policy)
 	b.stored.Store(true)
 	return b.Rulebook
+}
+
+// StoredPolicy reads the policy that a run's origin names.
+func StoredPolicy(reader journal.Reader, id string) (*authority.Rulebook, error) {
+	row, err := reader.Row(policyKind, "", id)
+	if err != nil {
+		return nil, err
+	}
+	var stored storedPolicy
+	if err := json.Unmarshal(row, &stored); err != nil {
+		return nil, fmt.Errorf("the run's policy is missing from the store: %w", err)
+	}
+	p, err := policy.Parse(stored.File, stored.Source)
+	if err != nil {
+		return nil, err
+	}
+	book := authority.NewRulebook(p)
+	if book.ID != id {
+		return nil, fmt.Errorf("the stored policy %s is not the one that the run started under", id)
+	}
+	return book, nil
 }
 
 func (b *book) row() journal.Row {

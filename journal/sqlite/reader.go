@@ -96,10 +96,12 @@ func (r *reader) Events(stream string, after int64) iter.Seq2[journal.Event, err
 
 // AllEvents serves journal.AllEvents in the order of commits, which is that of the file.
 func (r *reader) AllEvents() iter.Seq2[journal.Event, error] {
-	return scan(r, selectAll, func(*statement, *journal.Event) {}, func(s *statement, e *journal.Event) error {
-		s.readText(streamColumn, &e.Stream)
-		return readEvent(s, e)
-	})
+	return scan(r, selectAll, func(*statement, *journal.Event) {}, readEventOfAnyStream)
+}
+
+func readEventOfAnyStream(s *statement, e *journal.Event) error {
+	s.readText(streamColumn, &e.Stream)
+	return readEvent(s, e)
 }
 
 func (r *reader) Streams() iter.Seq2[string, error] {

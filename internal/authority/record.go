@@ -1,0 +1,38 @@
+package authority
+
+import (
+	"fmt"
+	"strings"
+)
+
+// This file serves those who read a journal afterwards. No decision uses it.
+
+// eventID is the kind of id that names any event, and so a refused request, which has no other.
+const eventID = "e"
+
+// EventID names an event.
+func EventID(stream string, seq int64) string { return makeID(eventID, stream, seq) }
+
+// PlaceOf gives the event that an id names, or that made the thing that it names. The stream is "" if it is no id.
+func PlaceOf(id string) (stream string, seq int64) { return splitID(id) }
+
+// IsRunStream tells a run's stream from all others.
+func IsRunStream(stream string) bool {
+	return len(stream) == 16 && strings.Trim(stream, "0123456789abcdef") == ""
+}
+
+// ScopeOf gives the authority of recorded terms. parent is nil for a root.
+func (b *Rulebook) ScopeOf(parent *Scope, terms *Terms) (*Scope, error) {
+	var above *grant
+	if parent != nil {
+		above = &grant{Terms: &Terms{scope: parent}}
+	}
+	offer, err := b.compile(above, terms)
+	if err != nil {
+		return nil, err
+	}
+	if offer.entry == nil {
+		return nil, fmt.Errorf("%w: the policy has no agent %q", ErrNotFound, brief(terms.Agent))
+	}
+	return offer.scope.narrow(offer.narrowing), nil
+}
