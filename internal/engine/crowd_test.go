@@ -105,14 +105,15 @@ func (c *crowd) begin() {
 }
 
 func (c *crowd) step() {
-	// Most steps go to grants that can still act.
+	// Most steps go to grants that can still act, and many to those that are clean and hold handles.
 	p := oneOf(c, c.parrots...)
-	for range 4 {
-		if p.view().Status != authority.Active {
-			p = oneOf(c, c.parrots...)
-		}
+	for try := 0; try < 6 && (p.view().Status != authority.Active || (try < 3 && (p.heard == nil || p.poisoned()))); try++ {
+		p = oneOf(c, c.parrots...)
 	}
-	oneOf(c, c.delegate, c.delegate, c.delegate, c.call, c.call, c.call, c.repeat, c.remember, c.recall, c.finish, c.finish, c.host)(p)
+	oneOf(c,
+		c.delegate, c.delegate, c.delegate, c.consult, c.consult, c.relay, c.handBack, c.finish, c.finish,
+		c.call, c.call, c.call, c.repeat, c.remember, c.recall, c.host, c.host,
+	)(p)
 }
 
 func (c *crowd) delegate(p *parrot) {
@@ -128,6 +129,38 @@ func (c *crowd) delegate(p *parrot) {
 	case 2:
 		ask = &authority.DelegateRequest{Agent: oneOf(c, "lead", "reader"), Task: "Start over.", Fresh: true}
 	}
+	c.adopt(p, ask)
+}
+
+// relay has a child pass a handle on in its result.
+func (c *crowd) relay(p *parrot) {
+	if child := c.adopt(p, &authority.DelegateRequest{Agent: oneOf(c, "lead", "reader")}); child != nil {
+		c.consult(child)
+		c.finish(child)
+	}
+}
+
+// handBack has a receiver, or one made for the purpose, give the conversation to lead.
+func (c *crowd) handBack(p *parrot) {
+	if p.speaker == p {
+		p = c.adopt(p, &authority.DelegateRequest{Agent: "reader", Shape: authority.Handoff})
+	}
+	if p != nil {
+		c.consult(p)
+		c.adopt(p, &authority.DelegateRequest{Agent: "lead", Shape: authority.Handoff, Task: c.words(p)})
+	}
+}
+
+// consult leaves the parrot with a handle to untrusted text, if it may delegate.
+func (c *crowd) consult(p *parrot) {
+	if reader := c.adopt(p, &authority.DelegateRequest{Agent: "reader"}); reader != nil {
+		c.send(reader, "browse")
+		p.hear(c.answered(reader, got(c.Finish(ctx, reader.token, text(strings.Join(reader.heard, " "))))).Output.Raw())
+	}
+}
+
+// adopt gives the parrot that a delegation leads to, or nil.
+func (c *crowd) adopt(p *parrot, ask *authority.DelegateRequest) *parrot {
 	var answer authority.Answer
 	if ask.Fresh {
 		answer = c.answered(p, got(c.DelegateAsHost(ctx, p.id, ask)))
@@ -135,7 +168,7 @@ func (c *crowd) delegate(p *parrot) {
 		answer = c.answered(p, got(c.Delegate(ctx, p.token, ask)))
 	}
 	if !answer.Allowed() {
-		return
+		return nil
 	}
 	at := slices.IndexFunc(c.parrots, func(other *parrot) bool { return other.id == answer.Grant.ID })
 	if at < 0 {
@@ -147,10 +180,14 @@ func (c *crowd) delegate(p *parrot) {
 	}
 	c.parrots[at].holder = c.holderOf(answer)
 	c.parrots[at].hear(fmt.Sprint(*answer.Task, ask.Inputs))
+	return c.parrots[at]
 }
 
 func (c *crowd) call(p *parrot) {
 	c.send(p, oneOf(c, "browse", "browse", "echo", "echo", "mail", "mail", "ledger", "wiki_page"), member("to", c.word(p)), member("text", c.words(p)))
+	if c.pick(2) == 0 {
+		c.repeat(p)
+	}
 }
 
 func (c *crowd) remember(p *parrot) {
@@ -162,7 +199,7 @@ func (c *crowd) recall(p *parrot) {
 }
 
 func (c *crowd) send(p *parrot, tool string, members ...string) {
-	p.last = &authority.CallRequest{Tool: tool, Args: []byte("{" + strings.Join(members, ",") + "}"), Key: oneOf(c, "", "k")}
+	p.last = &authority.CallRequest{Tool: tool, Args: []byte("{" + strings.Join(members, ",") + "}"), Key: oneOf(c, "", "k", "k")}
 	c.repeat(p)
 }
 

@@ -179,7 +179,7 @@ func (g *game) playDelegate(parent *modelGrant) {
 			return
 		}
 	}
-	if g.check(g.model.delegate(child, ttl), answer) {
+	if g.check(g.judgeDelegation(child, ttl), answer) {
 		child.holder, child.expires = g.holderOf(answer), g.rig.now().Add(cmp.Or(ttl, child.entry.ttl))
 		if g.grants = append(g.grants, child); !child.handoff {
 			g.charges = append(g.charges, charge{parent, "children", 1})
@@ -189,7 +189,7 @@ func (g *game) playDelegate(parent *modelGrant) {
 
 func (g *game) playCall(grant *modelGrant) {
 	tool, n := fourTools[g.pick(4)], g.pick(5)
-	if answer := grant.try(tool, fmt.Sprintf(`{"n":%d}`, n), ""); g.check(g.model.call(grant, tool, n), answer) {
+	if answer := grant.try(tool, fmt.Sprintf(`{"n":%d}`, n), ""); g.check(g.judgeCall(grant, tool, n), answer) {
 		g.charges, g.open[grant] = append(g.charges, charge{grant, "calls", 1}, charge{grant, "coins", n}), answer.Call
 	}
 }

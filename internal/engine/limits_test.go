@@ -114,6 +114,7 @@ func TestALabelNamesOnlySoManySources(t *testing.T) {
 }
 
 func TestMemoryEntriesAndReadsHaveLimits(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, handlePolicy)
 	planner := r.start("planner")
 	longest := strings.Repeat("x", authority.MaxEntryText)
@@ -136,6 +137,7 @@ func TestMemoryEntriesAndReadsHaveLimits(t *testing.T) {
 }
 
 func TestPendingApprovalsHaveALimit(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, handlePolicy)
 	planner := r.start("planner")
 	var last authority.Answer
@@ -149,6 +151,7 @@ func TestPendingApprovalsHaveALimit(t *testing.T) {
 }
 
 func TestPendingArgumentsHaveALimit(t *testing.T) {
+	t.Parallel()
 	planner := newRig(t, handlePolicy).start("planner")
 	large := member("text", strings.Repeat(planner.handleTo(strings.Repeat("x", 1<<20)), 13))
 	for i := range 4 {

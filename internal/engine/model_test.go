@@ -142,7 +142,7 @@ func (m *model) left(g *modelGrant, budget string) int {
 	return max(left, 0)
 }
 
-func (m *model) call(g *modelGrant, tool string, n int) authority.Code {
+func (m *model) judgeCall(g *modelGrant, tool string, n int) authority.Code {
 	switch most := g.ceiling(tool, false); {
 	case m.closed(g) != allowed:
 		return m.closed(g)
@@ -156,8 +156,8 @@ func (m *model) call(g *modelGrant, tool string, n int) authority.Code {
 	return allowed
 }
 
-// delegate gives the code for making child, with the ttl that its request names.
-func (m *model) delegate(child *modelGrant, ttl time.Duration) authority.Code {
+// judgeDelegation gives the code for making child, with the ttl that its request names.
+func (m *model) judgeDelegation(child *modelGrant, ttl time.Duration) authority.Code {
 	parent := child.parent
 	if m.left(parent, "depth") == 0 {
 		return authority.DepthExceeded

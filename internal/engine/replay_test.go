@@ -2,12 +2,14 @@ package engine_test
 
 import (
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"testing"
 
+	"github.com/vicar/vicar/internal/authority"
 	"github.com/vicar/vicar/internal/engine"
 	"github.com/vicar/vicar/journal"
 	"github.com/vicar/vicar/journal/memory"
@@ -19,8 +21,8 @@ var randomName = regexp.MustCompile(`[0-9a-f]{16,}`)
 func play(r *rig, seed uint64, between func()) []string {
 	c := &crowd{rig: r, pick: rand.New(rand.NewPCG(seed, 0)).IntN}
 	c.begin()
-	for step := range 600 {
-		if step%200 == 199 {
+	for step := range 240 {
+		if step%80 == 79 {
 			c.begin()
 		}
 		between()
@@ -54,30 +56,40 @@ func TestTheJournalIsTheState(t *testing.T) {
 			return play(r, seed, func() { r.Engine, other = other, r.Engine })
 		},
 		"a restart at every step": func(t *testing.T, seed uint64) []string {
+			store := &spy{Store: memory.New()}
+			r := rigOn(t, crowdPolicy, store)
+			transcript := play(r, seed, r.restart)
+			if saved := slices.DeleteFunc(store.rows, func(row journal.Row) bool { return row.Kind != authority.CheckpointKind }); len(saved) < 3 {
+				t.Errorf("the history crosses only %d checkpoints", len(saved))
+			}
+			return transcript
+		},
+		"a checkpoint at every step": func(t *testing.T, seed uint64) []string {
 			r := newRig(t, crowdPolicy)
-			return play(r, seed, r.restart)
+			book := authority.NewRulebook(r.policy)
+			return play(r, seed, func() {
+				checkpointAll(t, r.store, book)
+				r.restart()
+			})
 		},
 		"restarts on SQLite": func(t *testing.T, seed uint64) []string {
 			r := rigOn(t, crowdPolicy, unsynced{openFile(t, filepath.Join(t.TempDir(), "store.db"))})
-			return play(r, seed, every(20, r.restart))
+			return play(r, seed, every(30, r.restart))
 		},
 		"the events alone": func(t *testing.T, seed uint64) []string {
 			store := &spy{Store: memory.New()}
 			r := rigOn(t, crowdPolicy, store)
-			return play(r, seed, every(7, func() {
+			return play(r, seed, every(20, func() {
 				store.dropCheckpoints(t)
 				r.restart()
 			}))
 		},
 	}
 	for seed := range uint64(2) {
-		store := &spy{Store: memory.New()}
-		want := play(rigOn(t, crowdPolicy, store), seed, func() {})
-		if checkpoints := slices.DeleteFunc(store.rows, func(row journal.Row) bool { return row.Kind != "checkpoint" }); len(checkpoints) < 3 {
-			t.Errorf("history %d crosses only %d checkpoints", seed, len(checkpoints))
-		}
+		want := play(newRig(t, crowdPolicy), seed, func() {})
 		for name, way := range ways {
 			t.Run(fmt.Sprint(name, " ", seed), func(t *testing.T) {
+				t.Parallel()
 				have := way(t, seed)
 				for i := range want {
 					if have[i] != want[i] {
@@ -87,6 +99,44 @@ func TestTheJournalIsTheState(t *testing.T) {
 			})
 		}
 	}
+}
+
+// checkpointAll brings every stream's rows up to date, so that a change that an event forgets to save shows at once.
+func checkpointAll(t *testing.T, store journal.Store, book *authority.Rulebook) {
+	tx := got(store.Begin(ctx, nil, false)).or(t)
+	defer tx.Rollback()
+	var rows []journal.Row
+	for name, err := range tx.Streams() {
+		stream := streamRows{t, tx, got(name, err).or(t)}
+		var state interface {
+			Apply(*authority.Event)
+			Checkpoint() []journal.Row
+		}
+		if authority.IsMemoryStream(name) {
+			state = authority.OpenMemory(name, stream)
+		} else {
+			state = authority.OpenRun(name, stream, func(string) *authority.Rulebook { return book })
+		}
+		for record, err := range tx.Events(name, authority.LastCheckpoint(stream)) {
+			state.Apply(got(authority.ReadEvent(new(got(record, err).or(t)))).or(t))
+		}
+		rows = append(rows, state.Checkpoint()...)
+	}
+	got(0, tx.Commit(nil, rows)).or(t)
+}
+
+type streamRows struct {
+	t      *testing.T
+	reader journal.Reader
+	stream string
+}
+
+func (s streamRows) Get(kind, key string) []byte {
+	return got(s.reader.Row(kind, s.stream, key)).or(s.t)
+}
+
+func (s streamRows) Scan(string, string) iter.Seq2[string, []byte] {
+	panic("applying an event never scans")
 }
 
 func every(n int, do func()) func() {

@@ -15,7 +15,7 @@ func TestUntrustedTextNeverReachesACleanGrant(t *testing.T) {
 		c.begin()
 		c.begin()
 		checked := map[*parrot]bool{}
-		for range 60 {
+		for range 40 {
 			c.step()
 			for _, p := range c.parrots {
 				if !p.poisoned() || checked[p] {

@@ -72,6 +72,14 @@ cases:
       - {approve: clerk}
       - {as: clerk, call: publish, args: {cost: 1}}
 
+  - name: a call that was refused for expiry has cost a denial too
+    steps:
+      - {start: clerk, budget: {denials: 1}, ttl: 1m}
+      - {wait: 1m}
+      - {as: clerk, call: note, expect: GRANT_EXPIRED}
+      - {as: clerk, renew: 1m}
+      - {as: clerk, call: note, expect: BUDGET_EXHAUSTED}
+
   - name: arguments are one object, or blank
     steps:
       - {start: clerk, tenant: acme, facts: {desk: D1}}
@@ -82,6 +90,8 @@ cases:
       - {as: clerk, call: note, args: '{"a": {"b": 1, "b": 2}}', expect: ARGUMENTS_MALFORMED}
       - {as: clerk, call: note, args: {a: {b: 1, B: 2}}}
       - {as: clerk, call: read_closed, args: {ORG: other}, expect: ARGUMENTS_MALFORMED}
+      - {as: clerk, call: note, args: &many {a: 1, b: 1, c: 1, d: 1, e: 1, f: 1, g: 1, h: 1, i: 1, j: 1, k: 1, l: 1, m: 1, n: 1, o: 1, p: 1, s: 1}}
+      - {as: clerk, call: note, args: {<<: *many, ſ: 1}, expect: ARGUMENTS_MALFORMED}
 
   - name: a duplicate is the same grant, key and arguments, however spelled
     steps:
