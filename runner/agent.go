@@ -63,7 +63,6 @@ func (a *agent) speaks() bool {
 
 // perform works until the grant ends. After an error it is still open, for a resumed run to take up.
 func (a *agent) perform(ctx context.Context) (*ending, error) {
-	a.tell(Event{Type: Started, Shape: a.info.Shape, Tainted: a.info.Label.Tainted, Remaining: a.info.Remaining})
 	working, cancel := a.grant.Context(ctx)
 	defer cancel()
 	end, err := a.work(working)

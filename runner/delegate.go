@@ -118,7 +118,9 @@ func (a *agent) admit(ctx context.Context, j *job) error {
 	if j.heard = b.heard; err != nil || j.end != nil {
 		return err
 	}
-	j.child, err = a.newAgent(ctx, grant, a, b)
+	if j.child, err = a.newAgent(ctx, grant, a, b); err == nil {
+		j.child.tellStart()
+	}
 	return err
 }
 

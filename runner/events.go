@@ -88,6 +88,10 @@ func (e Event) because(err error) Event {
 	return e
 }
 
+func (a *agent) tellStart() {
+	a.tell(Event{Type: Started, Shape: a.info.Shape, Tainted: a.info.Label.Tainted, Remaining: a.info.Remaining})
+}
+
 func (a *agent) tellEnd(ctx context.Context, end *ending) {
 	status := "finished"
 	if end.Failed {

@@ -119,6 +119,7 @@ func (s *session) runRoot(ctx context.Context, grant *vicar.Grant, b brief) (Res
 	if err != nil {
 		return Result{Run: grant.Run()}, err
 	}
+	root.tellStart()
 	end, err := root.perform(ctx)
 	if err != nil {
 		return Result{Run: grant.Run()}, err

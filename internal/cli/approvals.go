@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os/user"
 	"slices"
@@ -58,9 +59,7 @@ func answerCommand(name, short string, answer *authority.ApprovalAnswer) *cobra.
 		if err != nil {
 			return err
 		}
-		if me, err := user.Current(); err == nil && answer.By == "" {
-			answer.By = me.Username
-		}
+		answer.By = cmp.Or(answer.By, userName())
 		answered, err := e.AnswerApproval(ctx, id, *answer)
 		if err != nil {
 			return err
@@ -72,6 +71,14 @@ func answerCommand(name, short string, answer *authority.ApprovalAnswer) *cobra.
 			out.line(consequence(answer))
 		})
 	})
+}
+
+// userName is empty if the system does not say.
+func userName() string {
+	if me, err := user.Current(); err == nil {
+		return me.Username
+	}
+	return ""
 }
 
 func consequence(answer *authority.ApprovalAnswer) string {

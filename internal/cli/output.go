@@ -38,10 +38,8 @@ func newOutput(command *cobra.Command) *output {
 // show prints value with --json, and otherwise what text writes with line and table.
 func (o *output) show(value any, text func()) error {
 	stdout := o.command.OutOrStdout()
-	file, isFile := stdout.(*os.File)
 	buffered := bufio.NewWriter(stdout)
-	o.to = buffered
-	o.colours = isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	o.to, o.colours = buffered, hasColours(stdout)
 	if !o.asJSON {
 		text()
 		return buffered.Flush()
@@ -53,6 +51,16 @@ func (o *output) show(value any, text func()) error {
 	fmt.Fprintln(buffered, printableJSON(string(encoded)))
 	return buffered.Flush()
 }
+
+func isTerminal(stream any) bool {
+	file, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// takesCodes reports whether a stream is a terminal that acts on escape codes.
+func takesCodes(stream io.Writer) bool { return isTerminal(stream) && os.Getenv("TERM") != "dumb" }
+
+func hasColours(stream io.Writer) bool { return takesCodes(stream) && os.Getenv("NO_COLOR") == "" }
 
 // printableJSON is tree.Printable with JSON's own escapes.
 func printableJSON(text string) string {

@@ -20,6 +20,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	return group(root,
+		runCommand(),
 		serveCommand(),
 		mcpCommand(),
 		execCommand(),
