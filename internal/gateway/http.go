@@ -95,7 +95,7 @@ func (g *Gateway) admitHTTP(hr *http.Request, r *request) *reply {
 	}
 	if r.session.id = hr.Header.Get(mcpwire.HeaderSession); r.session.id != "" {
 		var ours bool
-		if r.abilities, ours = abilitiesOfSession(r.session.id); !ours {
+		if r.abilities, ours = abilitiesOfSession(r.session.id); !ours || g.deleted.has(r.session) {
 			return failure(http.StatusNotFound, mcpwire.CodeRefused, "there is no such session")
 		}
 	}
@@ -119,6 +119,7 @@ func (g *Gateway) serveSession(out *response, hr *http.Request) {
 	case r.session.id == "":
 		out.refuseMethod()
 	case hr.Method == http.MethodDelete:
+		g.deleted.add(r.session)
 		g.endSession(r.session)
 		out.w.WriteHeader(http.StatusNoContent)
 	default:

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
 	"sync"
 	"time"
@@ -196,17 +195,4 @@ func (c change) message(params mcpwire.Object) []byte {
 		params = slices.Clip(params).SetText("uri", c.uri)
 	}
 	return mcpwire.Notification(c.notification, params.JSON())
-}
-
-// newSessionID ends with the client's abilities, so that any replica can serve its calls.
-func newSessionID(abilities mcpwire.Abilities) string {
-	return rand.Text() + "." + string(rune('a'+abilities))
-}
-
-func abilitiesOfSession(id string) (_ mcpwire.Abilities, ours bool) {
-	const length = 28
-	if len(id) != length || id[length-2] != '.' {
-		return 0, false
-	}
-	return mcpwire.Abilities(id[length-1] - 'a'), true
 }

@@ -62,15 +62,15 @@ func (r *resolver) expand(setting, written string) string {
 	return value
 }
 
-// Variables lists the environment variables that a policy's servers read.
+// Variables lists the environment variables that a policy's servers read, other than those that every program needs.
 func Variables(p *policy.Policy) []string {
 	names := map[string]bool{}
 	for _, server := range p.Servers {
 		for account := range server.Accounts() {
 			account.Map(func(_, written string) string {
 				for _, reference := range policy.Variable().FindAllString(written, -1) {
-					if reference != "$$" {
-						names[strings.Trim(reference, "${}")] = true
+					if name := strings.Trim(reference, "${}"); name != "" && !slices.Contains(inherited, name) {
+						names[name] = true
 					}
 				}
 				return written

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/vicar/vicar/internal/api"
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/gateway"
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/internal/upstream"
+)
+
+// What a program that vicar runs finds in its environment.
+const (
+	urlVariable    = "VICAR_URL"
+	mcpURLVariable = "VICAR_MCP_URL"
+	tokenVariable  = "VICAR_TOKEN"
+)
+
+func execCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "exec --agent AGENT -- COMMAND...",
+		Short: "Run a program under a grant of its own, which ends when it exits",
+		Long: "Run a program under a grant of its own, which ends when it exits.\n\n" +
+			"The program gets $" + mcpURLVariable + ", $" + urlVariable + " and $" + tokenVariable + ", and neither the admin token nor the servers' credentials.\n" +
+			"If $" + tokenVariable + " is set, the grant is a child of that one. Otherwise it starts a run.",
+		Args: takes(1, -1),
+	}
+	command.Flags().SetInterspersed(false)
+	flags := addAgentFlags(command)
+	ttl := command.Flags().String("ttl", "", "the grant's lifetime, as in 30m")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		program := &program{command: command, args: args, parent: os.Getenv(tokenVariable)}
+		program.request = authority.DelegateRequest{Agent: *flags.agent, Task: *flags.task, Narrowing: authority.Narrowing{TTL: *ttl}}
+		switch address := strings.TrimSuffix(os.Getenv(urlVariable), "/"); {
+		case *flags.agent == "":
+			return errNoAgent
+		case program.parent != "" && (flags.run.tenant != "" || flags.run.facts != nil):
+			return usagef("$%s is set, so the program joins that run, whose tenant and facts only its host states", tokenVariable)
+		case program.parent != "" && address != "":
+			// The policy is the server's. One that is here only says which variables to keep back.
+			program.policy, _ = policy.Load(*flags.policy)
+			return program.runThrough(address)
+		}
+		return program.runHere(flags)
+	}
+	return command
+}
+
+// program is a command that is to run under a new grant.
+type program struct {
+	command *cobra.Command
+	args    []string
+	request authority.DelegateRequest
+	// parent is the token of the grant that delegates, if one does.
+	parent string
+	policy *policy.Policy
+}
+
+// runHere serves the program from this process, on a loopback port.
+func (p *program) runHere(flags *agentFlags) (err error) {
+	var start *authority.StartRequest
+	if p.policy, start, err = flags.load(); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	ctx := p.command.Context()
+	e, done, err := openEngine(ctx, *flags.store, p.policy)
+	if err != nil {
+		return err
+	}
+	defer done()
+	var issued authority.Answer
+	if start.Narrowing = p.request.Narrowing; p.parent == "" {
+		issued, err = allowed(e.Start(ctx, start))
+	} else {
+		issued, err = allowed(e.Delegate(ctx, p.parent, &p.request))
+	}
+	if err != nil {
+		return err
+	}
+	// Nobody is told this admin token, so the host's part of the API stays shut.
+	doors, mcp := api.New(e, rand.Text()+rand.Text()), gateway.New(e)
+	doors.Mount("/mcp", mcp)
+	server := &http.Server{Handler: doors, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // It ends when it is closed.
+	defer mcp.Close()
+	defer server.Close()
+	defer endGrant(e, &issued)
+	return p.run("http://"+listener.Addr().String(), issued.Token)
+}
+
+// runThrough leaves the serving to the vicar that issued the parent's token.
+func (p *program) runThrough(address string) error {
+	token, err := postForToken(address+"/v1/delegate", p.parent, &p.request)
+	if err != nil {
+		return err
+	}
+	err = p.run(address, token)
+	if _, unfinished := postForToken(address+"/v1/finish", token, struct{}{}); unfinished != nil {
+		if _, ended := errors.AsType[*authority.Refusal](unfinished); !ended {
+			return fmt.Errorf("cannot end the grant, so it lives until it expires: %w", unfinished)
+		}
+	}
+	return err
+}
+
+// postForToken makes a request of the HTTP API, and gives the token of its answer, if that has one.
+func postForToken(url, token string, body any) (string, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(encoded))
+	if err != nil {
+		return "", fmt.Errorf("$%s is not an address: %w", urlVariable, err)
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	var answer authority.Answer
+	if err := json.UnmarshalRead(response.Body, &answer); err != nil || answer.Decision == "" {
+		return "", fmt.Errorf("%s answered %s %s", url, response.Status, answer.Message)
+	}
+	answer, err = allowed(answer, nil)
+	return answer.Token, err
+}
+
+// run passes signals on to the program, so that vicar outlives it and can end its grant.
+func (p *program) run(address, token string) error {
+	child := exec.Command(p.args[0], p.args[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = p.command.InOrStdin(), p.command.OutOrStdout(), p.command.ErrOrStderr()
+	child.Env = append(p.environment(), urlVariable+"="+address, mcpURLVariable+"="+address+"/mcp", tokenVariable+"="+token)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(signals)
+	if err := child.Start(); err != nil {
+		return err
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- child.Wait() }()
+	for {
+		select {
+		case received := <-signals:
+			// A terminal has sent its Ctrl-C to the program too.
+			if received != os.Interrupt || !term.IsTerminal(int(os.Stdin.Fd())) {
+				_ = child.Process.Signal(received)
+			}
+		case err := <-exited:
+			return exitOf(err)
+		}
+	}
+}
+
+func (p *program) environment() []string {
+	kept := []string{adminTokenVariable}
+	if p.policy != nil {
+		kept = append(kept, upstream.Variables(p.policy)...)
+	}
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.ContainsFunc(kept, func(secret string) bool { return strings.EqualFold(name, secret) })
+	})
+}
+
+// exitOf gives a program's exit status as a shell would.
+func exitOf(err error) error {
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	if !exited {
+		return err
+	}
+	if status, known := exit.Sys().(syscall.WaitStatus); known && status.Signaled() {
+		return exitCode(128 + int(status.Signal()))
+	}
+	return exitCode(exit.ExitCode())
+}
