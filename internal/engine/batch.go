@@ -158,6 +158,10 @@ func (b *batch) decide(o *op) {
 		defer memoryStream.release()
 		now = b.clockOf(memoryStream, now)
 	}
+	if o.act != nil {
+		b.act(o, runStream, now)
+		return
+	}
 	if o.decide == nil {
 		runStream.shaken = true
 		return
@@ -169,6 +173,7 @@ func (b *batch) decide(o *op) {
 		memory = memoryStream.state.(*authority.Memory)
 	}
 	var step *authority.Step
+	o.sighting = nil
 	if step, o.err = o.decide(run, memory, now); step == nil {
 		return
 	}
@@ -179,6 +184,7 @@ func (b *batch) decide(o *op) {
 	if o.err = annotate(o.ctx, run, step); o.err != nil {
 		return
 	}
+	b.sight(o, run, step.Event, now)
 	b.append(runStream, step.Event, now)
 	b.append(memoryStream, step.Memory, now)
 	if o.book != nil && !o.book.stored.Load() && !slices.Contains(b.books, o.book) {

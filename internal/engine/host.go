@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -18,6 +19,11 @@ var errNoPolicy = fmt.Errorf("%w: no policy is loaded", authority.ErrInvalid)
 
 // Start begins a run.
 func (e *Engine) Start(ctx context.Context, request *authority.StartRequest) (authority.Answer, error) {
+	return e.start(ctx, request, "")
+}
+
+// start draws the run's id, unless one is given.
+func (e *Engine) start(ctx context.Context, request *authority.StartRequest, runID string) (authority.Answer, error) {
 	book := e.current.Load()
 	if book == nil {
 		return authority.Answer{}, errNoPolicy
@@ -27,13 +33,14 @@ func (e *Engine) Start(ctx context.Context, request *authority.StartRequest) (au
 		return authority.Answer{}, err
 	}
 	seed := authority.Seed{TraceID: hex.EncodeToString(random(16)), Salt: hex.EncodeToString(random(16))}
+	joinTrace(ctx, &seed)
 	for {
-		answer, err := e.issue(ctx, e.newRunID(), book, func(run *authority.Run, tokenHash string, now int64) (*authority.Step, error) {
+		answer, err := e.issue(ctx, cmp.Or(runID, e.newRunID()), book, func(run *authority.Run, tokenHash string, now int64) (*authority.Step, error) {
 			seed.TokenHash = tokenHash
 			return run.Start(beginning, seed, now)
 		})
 		// A conflict says that the id is taken.
-		if !errors.Is(err, authority.ErrConflict) {
+		if !errors.Is(err, authority.ErrConflict) || runID != "" {
 			return answer, err
 		}
 	}

@@ -23,11 +23,16 @@ type op struct {
 	// decide may run more than once. It gives no step if the op only reads.
 	// If it is nil, the op only has the run's watchers checked.
 	decide func(run *authority.Run, memory *authority.Memory, now int64) (*authority.Step, error)
+	// act, if set, takes the place of decide.
+	act func(*Moment)
 	// with are more ops for the same batch, whose outcome nobody waits for.
 	with []*op
 	// detour is set if the op was not decided in its turn. It is then carried by that batch, or waits for it.
 	detour  *detour
 	carried bool
+
+	// sighting is for the observers, once the op is committed.
+	sighting *authority.Sighting
 
 	answer authority.Answer
 	err    error
@@ -73,13 +78,14 @@ func (e *Engine) do(o *op) (authority.Answer, error) {
 	if o.detour != nil {
 		return e.rejoin(o)
 	}
-	return o.outcome()
+	return e.outcome(o)
 }
 
-func (o *op) outcome() (authority.Answer, error) {
+func (e *Engine) outcome(o *op) (authority.Answer, error) {
 	if o.err != nil {
 		return authority.Answer{}, o.err
 	}
+	e.announce(o)
 	return o.answer, nil
 }
 
