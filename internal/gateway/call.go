@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -15,6 +16,12 @@ import (
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/internal/rawjson"
 	"github.com/vicar/vicar/internal/upstream"
+)
+
+// After a call's first notifyBurst notifications, those that come faster than notifyEvery are dropped.
+const (
+	notifyBurst = 1000
+	notifyEvery = 20 * time.Millisecond
 )
 
 // serveCall answers a request to call a tool, read a resource or get a prompt.
@@ -54,7 +61,7 @@ func (g *Gateway) call(ctx context.Context, r *request, proposed *authority.Call
 	watched, stop := g.engine.Watch(ctx, r.standing.Grant())
 	found := d.run(watched)
 	stop()
-	if answer, err = g.engine.Result(ctx, r.token, d.id, found.report()); err != nil {
+	if answer, err = g.engine.Result(d.traced(ctx), r.token, d.id, found.report()); err != nil {
 		return undecided(err)
 	}
 	if !answer.Allowed() {
@@ -91,6 +98,9 @@ type dispatch struct {
 	sent jsontext.Value
 	args rawjson.Value
 
+	notified     int
+	lastNotified time.Time
+
 	findHandle sync.Once
 	hasHandle  bool
 }
@@ -120,8 +130,9 @@ func (d *dispatch) run(ctx context.Context) finding {
 func (d *dispatch) request() *upstream.Request {
 	r := d.r
 	out := &upstream.Request{
-		Method: r.Method, Meta: r.passedMeta(), Progress: r.meta.Get(mcpwire.MetaProgress), LogLevel: r.logLevel, Caller: r.standing.Grant(),
+		Method: r.Method, Meta: r.passedMeta(d.replacedByTrace), Progress: r.meta.Get(mcpwire.MetaProgress), LogLevel: r.logLevel, Caller: r.standing.Grant(),
 	}
+	d.propagate(out)
 	if r.Method == policy.CallTool {
 		out.Name = d.entry.RemoteName(d.name)
 		out.Params = out.Params.SetText("name", out.Name).Set("arguments", d.args.Raw())
@@ -171,7 +182,11 @@ func (d *dispatch) notify(ctx context.Context, method string, params rawjson.Val
 	if !params.Exists() || (method != "notifications/progress" && (method != "notifications/message" || !d.r.wantsLog(params))) {
 		return
 	}
-	if d.screen(ctx, guard.Result, params) == nil {
+	// Each one costs a look at the journal, which a flood must not keep from other calls.
+	if d.notified++; d.notified > notifyBurst && time.Since(d.lastNotified) < notifyEvery {
+		return
+	}
+	if d.lastNotified = time.Now(); d.screen(ctx, guard.Result, params) == nil {
 		d.r.send(mcpwire.Notification(method, params.Raw()))
 	}
 }

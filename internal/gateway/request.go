@@ -154,10 +154,10 @@ func (r *request) readRevision(declared string) *reply {
 }
 
 // passedMeta is the part of _meta that goes on to a server.
-func (r *request) passedMeta() (meta mcpwire.Object) {
+func (r *request) passedMeta(replaced func(key string) bool) (meta mcpwire.Object) {
 	for member := range r.meta.Items() {
 		key := member.Key()
-		if key != metaToken && key != mcpwire.MetaProgress && !strings.HasPrefix(key, mcpwire.MetaPrefix) {
+		if key != metaToken && key != mcpwire.MetaProgress && !strings.HasPrefix(key, mcpwire.MetaPrefix) && !replaced(key) {
 			meta = meta.Set(key, member.Raw())
 		}
 	}
