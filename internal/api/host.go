@@ -1,6 +1,9 @@
 package api
 
-import "github.com/vicar/vicar/internal/authority"
+import (
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/engine"
+)
 
 // hostRoutes are the changes that only the host may make.
 func (s *Server) hostRoutes() []route {
@@ -45,7 +48,7 @@ type (
 )
 
 func (s *Server) start(r *request, body *authority.StartRequest) (authority.Answer, error) {
-	return s.engine.Start(r.Context(), body)
+	return s.engine.Start(engine.WithTraceParent(r.Context(), r.Header.Get("Traceparent")), body)
 }
 
 func (s *Server) message(r *request, body *messageRequest) (authority.Answer, error) {

@@ -94,6 +94,7 @@ func (r *Run) applyGrant(e *Event) {
 	if g.parent != nil && !g.Fresh {
 		g.Label = g.parent.Label
 	}
+	r.adopt(g)
 	r.raise(g, e.Raise)
 	r.link(g)
 	if g.Shape == Handoff {
@@ -130,7 +131,7 @@ func (r *Run) applyCall(g *grant, e *Event) {
 	case Ask:
 		r.applyAsk(e.Asks)
 	case Allow:
-		call := &openCall{Grant: g.ID, Tool: e.Tool, Key: e.Key, Vouching: e.Vouching, Light: e.Light, Write: e.Effect == effectNames[policy.Write]}
+		call := &openCall{Grant: g.ID, Tool: e.Tool, Allowed: e.Time, Key: e.Key, Vouching: e.Vouching, Light: e.Light, Write: e.Effect == effectNames[policy.Write]}
 		if e.Rare != nil {
 			if call.Carries = e.Carries; e.Approval != "" {
 				r.forgetApproval(r.closeApproval(e.Approval, Allow))

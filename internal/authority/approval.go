@@ -207,19 +207,21 @@ func (r *Run) AnswerApproval(id string, answer ApprovalAnswer) (*Step, error) {
 // Pending lists the approvals that wait for the host, oldest first, less those of expired grants.
 func (r *Run) Pending(now int64) (pending []PendingApproval) {
 	for _, waiter := range r.waiters() {
-		g := r.grants.get(waiter.Grant)
-		if r.gone(g, now) != nil {
-			continue
+		if r.gone(r.grants.get(waiter.Grant), now) == nil {
+			pending = append(pending, r.pendingView(r.approvals.peek(waiter.Approval)))
 		}
-		approval := r.approvals.peek(waiter.Approval)
-		path := make([]string, g.depth+1)
-		for level := g; level != nil; level = level.parent {
-			path[level.depth] = level.Agent
-		}
-		pending = append(pending, PendingApproval{
-			ID: approval.ID, Run: r.stream, Tenant: r.origin.Tenant, Grant: g.ID, Agent: g.Agent, Path: path,
-			Tool: approval.Tool, Args: approval.Args, Reason: approval.Reason, Label: approval.Label.view(), AskedAt: timeOf(approval.Asked),
-		})
 	}
 	return pending
+}
+
+func (r *Run) pendingView(approval *Approval) PendingApproval {
+	g := r.grants.get(approval.Grant)
+	path := make([]string, g.depth+1)
+	for level := g; level != nil; level = level.parent {
+		path[level.depth] = level.Agent
+	}
+	return PendingApproval{
+		ID: approval.ID, Run: r.stream, Tenant: r.origin.Tenant, Grant: g.ID, Agent: g.Agent, Path: path,
+		Tool: approval.Tool, Args: approval.Args, Reason: approval.Reason, Label: approval.Label.view(), AskedAt: timeOf(approval.Asked),
+	}
 }

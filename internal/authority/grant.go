@@ -70,6 +70,12 @@ type grant struct {
 	Ended Status `json:"ended,omitzero"`
 	// Receiver is the child that it handed off to.
 	Receiver string `json:"receiver,omitzero"`
+	// Youngest is its last child, and Elder the child that its parent had before it.
+	Youngest string `json:"youngest,omitzero"`
+	Elder    string `json:"elder,omitzero"`
+	// Brought and BornTainted say how untrusted text reached it, as in a Branch.
+	Brought     []string `json:"brought,omitzero"`
+	BornTainted bool     `json:"born_tainted,omitzero"`
 	// Open has the children that have neither ended nor been seen to expire.
 	Open    map[string]bool            `json:"open,omitzero"`
 	Used    [policy.Counters]int64     `json:"used"`
@@ -137,6 +143,8 @@ func (r *Run) gone(g *grant, now int64) *Refusal {
 // Cancelled says why a grant's calls under way must be stopped, or gives nil if they may go on.
 func (r *Run) Cancelled(id string, now int64) *Refusal {
 	switch g := r.grants.get(id); {
+	case !r.Started():
+		return refuse(WorkflowCancelled, "the run was erased or pruned")
 	case g.revoked():
 		return r.closed(g, now)
 	case now >= g.expiry():

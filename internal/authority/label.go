@@ -52,6 +52,7 @@ func (l *Label) rise(other Label) *Label {
 
 // raise joins a label to g's, and lets it flow up as far as the first opaque grant.
 func (r *Run) raise(g *grant, by *Label) {
+	g.bring(by)
 	for level := g; level != nil && by != nil; level = level.parent {
 		if !level.Label.covers(by) {
 			level.Label = level.Label.join(by)

@@ -34,6 +34,7 @@ type Report struct {
 type openCall struct {
 	Grant    string `json:"grant"`
 	Tool     string `json:"tool"`
+	Allowed  int64  `json:"allowed"`
 	Key      string `json:"key,omitzero"`
 	Carries  *Label `json:"carries,omitzero"`
 	Vouching bool   `json:"vouching,omitzero"`

@@ -50,6 +50,8 @@ type Origin struct {
 	Tenant        string `json:"tenant,omitzero"`
 	Objective     string `json:"objective"`
 	TraceID       string `json:"trace_id"`
+	// TraceParent is the host's span that the run began in, if there was one.
+	TraceParent TraceParent `json:"traceparent,omitzero"`
 	// Salt makes handles and digests impossible to guess from outside the store.
 	Salt string `json:"salt"`
 }

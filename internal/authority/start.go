@@ -22,8 +22,11 @@ type StartRequest struct {
 	Narrowing
 }
 
-// Seed is the randomness that a new run needs.
-type Seed struct{ TokenHash, TraceID, Salt string }
+// Seed is the randomness that a new run needs, and the trace that it joins.
+type Seed struct {
+	TokenHash, TraceID, Salt string
+	TraceParent              TraceParent
+}
 
 // Beginning is an examined StartRequest.
 type Beginning struct {
@@ -78,7 +81,7 @@ func (r *Run) Start(begin *Beginning, seed Seed, now int64) (*Step, error) {
 		return deny(nil, event, refusal), nil
 	}
 	origin.Objective, origin.TraceID, origin.Salt = begin.task, seed.TraceID, seed.Salt
-	event.Facts = begin.facts
+	origin.TraceParent, event.Facts = seed.TraceParent, begin.facts
 	step := r.issue(&begin.issuance, event, seed.TokenHash, now)
 	event.Text = ""
 	return step, nil

@@ -86,7 +86,7 @@ func (p *program) runHere(flags *agentFlags) (err error) {
 	}
 	defer listener.Close()
 	ctx := p.command.Context()
-	e, done, err := openEngine(ctx, *flags.store, p.policy)
+	e, done, err := openObserved(ctx, *flags.store, p.policy)
 	if err != nil {
 		return err
 	}

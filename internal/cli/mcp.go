@@ -36,7 +36,7 @@ func mcpCommand() *cobra.Command {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		ctx, stop := untilSignal(command.Context())
 		defer stop()
-		e, done, err := openEngine(ctx, *flags.store, p)
+		e, done, err := openObserved(ctx, *flags.store, p)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/vicar/vicar/internal/engine"
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/journal"
+	"github.com/vicar/vicar/journal/postgres"
 	"github.com/vicar/vicar/journal/sqlite"
 )
 
@@ -27,9 +28,15 @@ const (
 
 // openStore turns the value of --store into a store.
 func openStore(ctx context.Context, name string, create ifMissing) (_ journal.Store, err error) {
+	if postgres.IsURL(name) {
+		return openPostgres(ctx, name, create)
+	}
+	// The rest may hold a password.
 	if scheme, _, isURL := strings.Cut(name, "://"); isURL {
-		// The rest may hold a password.
-		return nil, fmt.Errorf("a store cannot be a %s:// URL; give the path of a SQLite file", scheme)
+		return nil, fmt.Errorf("a store cannot be a %s:// URL; give the path of a SQLite file, or a postgres:// URL", scheme)
+	}
+	if strings.HasPrefix(name, "postgres:") || strings.HasPrefix(name, "host=") || strings.Contains(name, " dbname=") {
+		return nil, errors.New("a store in Postgres is given as postgres://user@host:5432/database")
 	}
 	if name == "" {
 		if name, err = defaultStore(); err != nil {
@@ -44,6 +51,18 @@ func openStore(ctx context.Context, name string, create ifMissing) (_ journal.St
 	if errors.Is(err, sqlite.ErrNoStore) {
 		return nil, fmt.Errorf("there is no store at %s; give the --store that the runs were made with", name)
 	} else if err != nil {
+		return nil, err
+	}
+	return store, nil
+}
+
+func openPostgres(ctx context.Context, url string, create ifMissing) (journal.Store, error) {
+	open := postgres.OpenExisting
+	if create {
+		open = postgres.Open
+	}
+	store, err := open(ctx, url)
+	if err != nil {
 		return nil, err
 	}
 	return store, nil
@@ -93,7 +112,7 @@ func openEngine(ctx context.Context, storeName string, p *policy.Policy) (_ *eng
 func onEngine(command *cobra.Command, run func(context.Context, *engine.Engine, *output, []string) error) *cobra.Command {
 	store, out := storeFlag(command), newOutput(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		e, done, err := openEngine(command.Context(), *store, nil)
+		e, done, err := openObserved(command.Context(), *store, nil)
 		if err != nil {
 			return err
 		}

@@ -90,7 +90,7 @@ func openPrivateEngine(ctx context.Context, policyFile, store string) (_ *engine
 		return nil, nil, err
 	}
 	if store != inMemory {
-		return openEngine(ctx, store, p)
+		return openObserved(ctx, store, p)
 	}
 	e, err := engine.Open(engine.Config{Policy: p, Store: memory.New()})
 	return e, func() { e.Close() }, err

@@ -3,12 +3,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/vicar/vicar/internal/engine"
 	"github.com/vicar/vicar/internal/tree"
 )
 
@@ -48,7 +50,7 @@ func newRoot() *cobra.Command {
 func Main() int {
 	root := newRoot()
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	command, err := root.ExecuteC()
+	command, err := root.ExecuteContextC(engine.WithTraceParent(context.Background(), os.Getenv("TRACEPARENT")))
 	if err == nil {
 		return 0
 	}

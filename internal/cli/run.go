@@ -80,7 +80,7 @@ func (l *launch) run(ctx context.Context, task string) (err error) {
 		}
 	}
 	var done func()
-	if l.engine, done, err = openEngine(ctx, *l.store, p); err != nil {
+	if l.engine, done, err = openObserved(ctx, *l.store, p); err != nil {
 		return err
 	}
 	defer done()

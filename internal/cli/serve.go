@@ -15,7 +15,9 @@ import (
 
 	"github.com/vicar/vicar/internal/api"
 	"github.com/vicar/vicar/internal/gateway"
+	"github.com/vicar/vicar/internal/keys"
 	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/internal/telemetry"
 	"github.com/vicar/vicar/internal/tree"
 )
 
@@ -35,6 +37,7 @@ func serveCommand() *cobra.Command {
 	}
 	policyFile, store := policyFlag(command), storeFlag(command)
 	address := command.Flags().String("listen", defaultAddress, "the `address` to listen on; port 0 takes any that is free")
+	watch := command.Flags().Bool("watch", false, "start new runs under each valid change of the policy file")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		p, err := policy.Load(*policyFile)
 		if err != nil {
@@ -42,7 +45,7 @@ func serveCommand() *cobra.Command {
 		}
 		ctx, stop := untilSignal(command.Context())
 		defer stop()
-		return serve(ctx, p, *store, *address, command.ErrOrStderr())
+		return serve(ctx, p, *store, *address, *watch, command.ErrOrStderr())
 	}
 	return command
 }
@@ -54,13 +57,14 @@ func untilSignal(parent context.Context) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
-func serve(ctx context.Context, p *policy.Policy, store, address string, log io.Writer) error {
+func serve(ctx context.Context, p *policy.Policy, store, address string, watch bool, log io.Writer) error {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	defer listener.Close()
-	e, done, err := openEngine(ctx, store, p)
+	observers := &observers{level: "info", metrics: telemetry.NewMetrics()}
+	e, done, err := observers.open(ctx, store, p)
 	if err != nil {
 		return err
 	}
@@ -72,6 +76,11 @@ func serve(ctx context.Context, p *policy.Policy, store, address string, log io.
 	doors, mcp := api.New(e, token), gateway.New(e)
 	defer mcp.Close()
 	doors.Mount("/mcp", mcp)
+	ring := keys.NewRing(e.Store(), token)
+	doors.Mount("GET /metrics", observers.metrics.Handler(e, ring))
+	if watch {
+		defer observers.watchPolicy(e)()
+	}
 	fmt.Fprintf(log, "vicar is listening on http://%s\nThe admin token is in %s\n", listener.Addr(), tree.Printable(source))
 	return serveUntil(ctx, listener, doors, doors.StopWaiting)
 }

@@ -48,6 +48,9 @@ type Engine struct {
 	funcs   map[string]guard.Func
 	private []limit.File
 
+	observers []Observer
+	tracer    Tracer
+
 	current atomic.Pointer[book]
 	books   sync.Map // *book by ID
 

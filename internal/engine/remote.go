@@ -101,7 +101,7 @@ func (e *Engine) rejoin(o *op) (authority.Answer, error) {
 		return authority.Answer{}, nil
 	}
 	if <-o.detour.done; o.carried {
-		return o.outcome()
+		return e.outcome(o)
 	}
 	o.detour, o.done = nil, false
 	return e.do(o)

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package reload
+
+func beingWritten(string) bool { return false }

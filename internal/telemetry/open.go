@@ -1,0 +1,72 @@
+package telemetry
+
+import (
+	"context"
+	"time"
+
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/journal"
+)
+
+// maxOpen is how many open spans a process looks after.
+const maxOpen = 1 << 16
+
+// openSpan is a grant or call that began in this process. Whichever process decides its
+// end exports it. But expiry is no decision, and some calls never get a result.
+type openSpan struct {
+	began *authority.Sighting
+	// due is when to see what became of it.
+	due int64
+}
+
+func (sp *spans) begin(id string, s *authority.Sighting) {
+	if len(sp.open) < maxOpen {
+		sp.open[id] = &openSpan{began: s, due: s.Grant.Expires}
+	}
+}
+
+// endLapsed ends the open spans whose time has run out or, if the process is stopping, all that are left.
+func (t *Tracer) endLapsed(ctx context.Context, stopping bool) {
+	if len(t.spans.open) == 0 {
+		return
+	}
+	now := journal.Clock(t.engine.Store())().UnixNano()
+	for id, span := range t.spans.open {
+		if !stopping && now < span.due {
+			continue
+		}
+		if err := t.settle(ctx, id, span, now, stopping); err != nil {
+			span.due = now + int64(time.Minute)
+			return
+		}
+		if t.spans.count >= batchSize {
+			t.export(ctx)
+		}
+	}
+}
+
+func (t *Tracer) settle(ctx context.Context, id string, span *openSpan, now int64, stopping bool) error {
+	s := span.began
+	life, err := t.engine.Life(ctx, s.Grant.ID)
+	if err != nil {
+		return err
+	}
+	alive := life.Status == authority.Active || life.Status == authority.HandedOff
+	switch {
+	case alive && !stopping:
+		span.due = life.Expires // It was renewed.
+		return nil
+	case s.Type == authority.EventCall:
+		awaits, err := t.engine.Awaits(ctx, s.Grant.ID, id)
+		if err != nil {
+			return err
+		}
+		if awaits {
+			t.spans.call(s, s.Time, authority.Unknown)
+		}
+	case alive || life.Status == authority.Expired:
+		t.spans.grant(s, &life, max(life.Issued, min(now, life.Expires)), "")
+	}
+	delete(t.spans.open, id)
+	return nil
+}

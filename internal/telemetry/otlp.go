@@ -1,0 +1,100 @@
+package telemetry
+
+import (
+	"encoding/hex"
+	"strings"
+
+	"github.com/VictoriaMetrics/easyproto"
+)
+
+// The numbers in this file are those of opentelemetry/proto/trace/v1/trace.proto, which are stable.
+const (
+	kindInternal = 1
+	kindClient   = 3
+	statusError  = 2
+)
+
+// batch is an ExportTraceServiceRequest in the making.
+type batch struct {
+	resource map[string]string
+	count    int
+
+	marshaler easyproto.Marshaler
+	scope     *easyproto.MessageMarshaler
+}
+
+func (b *batch) start() {
+	resourceSpans := b.marshaler.MessageMarshaler().AppendMessage(1)
+	resource := resourceSpans.AppendMessage(1)
+	for key, value := range b.resource {
+		attribute(resource, 1, valid(key)).AppendString(1, valid(value))
+	}
+	b.scope = resourceSpans.AppendMessage(2)
+	b.scope.AppendMessage(1).AppendString(1, "vicar")
+}
+
+// take gives the message and how many spans it holds, and empties the batch.
+func (b *batch) take() (message []byte, count int) {
+	if count = b.count; count > 0 {
+		message = b.marshaler.Marshal(make([]byte, 0, 400*count))
+		b.marshaler.Reset()
+		b.count = 0
+	}
+	return message, count
+}
+
+type span struct{ message *easyproto.MessageMarshaler }
+
+func (b *batch) span(trace string, id [8]byte, parent []byte, name string, kind int32, start, end int64) span {
+	if b.count++; b.count == 1 {
+		b.start()
+	}
+	m := b.scope.AppendMessage(2)
+	appendHex(m, 1, trace)
+	m.AppendBytes(2, id[:])
+	m.AppendBytes(4, parent)
+	m.AppendString(5, valid(name))
+	m.AppendInt32(6, kind)
+	m.AppendFixed64(7, uint64(start))
+	m.AppendFixed64(8, uint64(end))
+	return span{m}
+}
+
+// text adds an attribute, unless it is empty.
+func (span span) text(key, value string) {
+	if value != "" {
+		attribute(span.message, 9, key).AppendString(1, valid(value))
+	}
+}
+
+func (span span) flag(key string, value bool) { attribute(span.message, 9, key).AppendBool(2, value) }
+
+func (span span) number(key string, value int64) {
+	attribute(span.message, 9, key).AppendInt64(3, value)
+}
+
+func (span span) link(trace, id string) {
+	link := span.message.AppendMessage(13)
+	appendHex(link, 1, trace)
+	appendHex(link, 2, id)
+}
+
+func (span span) fail(kind string) {
+	span.text("error.type", kind)
+	span.message.AppendMessage(15).AppendInt32(3, statusError)
+}
+
+// attribute adds a KeyValue to a message's field, and gives its AnyValue.
+func attribute(m *easyproto.MessageMarshaler, field uint32, key string) *easyproto.MessageMarshaler {
+	pair := m.AppendMessage(field)
+	pair.AppendString(1, key)
+	return pair.AppendMessage(2)
+}
+
+func appendHex(m *easyproto.MessageMarshaler, field uint32, id string) {
+	bytes, _ := hex.DecodeString(id) // Ids were checked when they came in.
+	m.AppendBytes(field, bytes)
+}
+
+// valid mends a string, since a receiver refuses a whole batch for one that is not UTF-8.
+func valid(text string) string { return strings.ToValidUTF8(text, "\ufffd") }
