@@ -24,15 +24,18 @@ func Copy(ctx context.Context, to Importer, from Reader, confirm func(Totals) er
 				yield(Event{}, err)
 				return
 			}
-			v.totals.Streams++
-			var head Head
+			var chain Chain
 			for event, err := range from.Events(stream, math.MinInt64) {
 				if err == nil {
-					head, err = v.follow(head, &event)
+					err = v.follow(&chain, &event)
 				}
 				if !yield(event, err) || err != nil {
 					return
 				}
+			}
+			if err := chain.End(stream); err != nil {
+				yield(Event{}, err)
+				return
 			}
 		}
 	}

@@ -20,6 +20,8 @@ type Store interface {
 	Begin(ctx context.Context, streams []string, durable bool) (Tx, error)
 	// View runs read on one consistent state of the store, and blocks no writer.
 	View(ctx context.Context, read func(Reader) error) error
+	// Compact rewrites the store's files, so that they keep nothing of what was removed. Writers wait for it.
+	Compact(ctx context.Context) error
 	// Files lists the absolute paths that the store uses on this machine.
 	Files() []string
 	Close() error
@@ -51,6 +53,8 @@ type Tx interface {
 	// Tx. With nothing to write it is as cheap as Rollback. After an error, the
 	// caller must assume that either may have happened.
 	Commit(events []Event, rows []Row) error
+	// Remove is a Commit that first erases or deletes some of the locked streams.
+	Remove(removal Removal, events []Event, rows []Row) error
 	// Rollback ends the Tx. After Commit it does nothing.
 	Rollback()
 }

@@ -17,7 +17,7 @@ func policyFlag(command *cobra.Command) *string {
 
 // storeFlag is empty for the default store, which openStore finds.
 func storeFlag(command *cobra.Command) *string {
-	return command.Flags().String("store", "", "the store's `file` (default: vicar/vicar.db in your state folder)")
+	return command.Flags().String("store", "", "the store's `file` or postgres:// URL (default: vicar/vicar.db in your state folder)")
 }
 
 // runFlags are what the host says of a run that a command starts.

@@ -27,6 +27,7 @@ func Run(t *testing.T, create func(t *testing.T) Database) {
 		"prefix scans":             suite.prefixScans,
 		"rows agree with a map":    suite.rowsAgreeWithMap,
 		"nested reads":             suite.nestedReads,
+		"long scans":               suite.longScans,
 		"all or nothing":           suite.allOrNothing,
 		"ended transactions":       suite.endedTransactions,
 		"closed store":             suite.closedStore,
@@ -34,6 +35,10 @@ func Run(t *testing.T, create func(t *testing.T) Database) {
 		"writers exclude":          suite.writersExclude,
 		"racing writers":           suite.racingWriters,
 		"views are snapshots":      suite.viewsAreSnapshots,
+		"removal":                  suite.removal,
+		"removal all or nothing":   suite.removalIsAllOrNothing,
+		"silent erasure":           suite.silentErasure,
+		"searches":                 suite.searches,
 		"heads follow all writers": suite.headsFollowAllWriters,
 	} {
 		t.Run(name, func(t *testing.T) {

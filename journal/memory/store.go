@@ -1,5 +1,5 @@
 // Package memory keeps a journal in memory, for tests and for programs that need
-// nothing to outlive them. It forgets nothing until it is closed.
+// nothing to outlive them. It forgets nothing by itself.
 package memory
 
 import (
@@ -125,12 +125,16 @@ func (t *tx) Commit(events []journal.Event, rows []journal.Row) error {
 		return journal.ErrEnded
 	}
 	defer t.Rollback()
+	return t.write(t.state, events, rows)
+}
+
+func (t *tx) write(to *state, events []journal.Event, rows []journal.Row) error {
 	// Appending writes only past the end of a stream, where no reader looks.
 	grown := map[string]stream{}
 	for _, event := range events {
 		s, ok := grown[event.Stream]
 		if !ok {
-			s = t.state.stream(event.Stream)
+			s = to.stream(event.Stream)
 		}
 		if err := event.Follows(s.head()); err != nil {
 			return err
@@ -141,13 +145,13 @@ func (t *tx) Commit(events []journal.Event, rows []journal.Row) error {
 	t.store.mu.Lock()
 	defer t.store.mu.Unlock()
 	for _, s := range grown {
-		t.state.streams.ReplaceOrInsert(s)
+		to.streams.ReplaceOrInsert(s)
 	}
 	for _, row := range rows {
 		if row.Value = bytes.Clone(row.Value); row.Value == nil {
-			t.state.rows.Delete(row)
+			to.rows.Delete(row)
 		} else {
-			t.state.rows.ReplaceOrInsert(row)
+			to.rows.ReplaceOrInsert(row)
 		}
 	}
 	return nil

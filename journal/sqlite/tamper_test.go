@@ -49,9 +49,8 @@ func TestVerifyFindsRemovalsAndMoves(t *testing.T) {
 	}
 }
 
-func TestErasedBodiesVerify(t *testing.T) {
-	totals, err := tampered(t, "UPDATE events SET body = NULL, salt = zeroblob(16) WHERE body ->> 'n' < 3")
-	if want := (journal.Totals{Streams: 1, Events: 4, Erased: 3}); err != nil || totals != want {
-		t.Errorf("got %+v and %v, want %+v", totals, err, want)
+func TestVerifyFindsSilentErasures(t *testing.T) {
+	for where, seq := range map[string]int64{"seq < 3": 1, "seq = 3": 3, "seq > 1": 2, "true": 1} {
+		wantBroken(t, "UPDATE events SET body = NULL, salt = zeroblob(16) WHERE "+where, seq)
 	}
 }
