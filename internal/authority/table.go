@@ -32,6 +32,7 @@ type Ledger struct {
 	saved  int64
 	tables []interface {
 		flush([]journal.Row) []journal.Row
+		rowKind() string
 	}
 }
 

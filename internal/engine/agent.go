@@ -16,7 +16,7 @@ func (e *Engine) Delegate(ctx context.Context, token string, request *authority.
 	if err != nil {
 		return authority.Answer{}, err
 	}
-	return e.delegate(ctx, &parent, request, false)
+	return forHolder(e.delegate(ctx, &parent, request, false))
 }
 
 func (e *Engine) delegate(ctx context.Context, parent *authority.Standing, request *authority.DelegateRequest, byHost bool) (authority.Answer, error) {
@@ -49,7 +49,7 @@ func (e *Engine) Call(ctx context.Context, token string, request *authority.Call
 		if proposal.Builtin() {
 			o.memory = standing.MemoryStream()
 		}
-		answer, err := e.do(o)
+		answer, err := forHolder(e.do(o))
 		proposal.Release()
 		switch {
 		case errors.Is(err, authority.ErrStale):
@@ -83,10 +83,10 @@ func (e *Engine) Result(ctx context.Context, token, call string, report *authori
 		return authority.Answer{}, err
 	}
 	arrival := standing.Result(awaited, report, &world{e, ctx})
-	return e.do(&op{ctx: ctx, run: standing.Run(), light: arrival.Light(),
+	return forHolder(e.do(&op{ctx: ctx, run: standing.Run(), light: arrival.Light(),
 		decide: func(run *authority.Run, _ *authority.Memory, now int64) (*authority.Step, error) {
 			return run.Result(arrival, now)
-		}})
+		}}))
 }
 
 // Read reports untrusted texts that reached the agent some other way.
@@ -147,7 +147,7 @@ func examined[T any](
 	if err != nil {
 		return authority.Answer{}, err
 	}
-	return e.write(ctx, standing.Run(), func(run *authority.Run, now int64) (*authority.Step, error) {
+	return forHolder(e.write(ctx, standing.Run(), func(run *authority.Run, now int64) (*authority.Step, error) {
 		return decide(run, request, now)
-	})
+	}))
 }

@@ -14,7 +14,7 @@ func (e *Engine) write(ctx context.Context, runID string, decide func(*authority
 
 // read looks at one run under the lock, so it sees all that was answered before.
 func (e *Engine) read(ctx context.Context, runID string, look func(*authority.Run, int64) error) error {
-	_, err := e.onRun(&op{ctx: ctx, run: runID, light: true}, func(run *authority.Run, now int64) (*authority.Step, error) {
+	_, err := e.onRun(&op{ctx: ctx, run: runID, light: true, onlyLooks: true}, func(run *authority.Run, now int64) (*authority.Step, error) {
 		return nil, look(run, now)
 	})
 	return err
