@@ -74,6 +74,9 @@ func (e *Engine) builtinResult(ctx context.Context, token string, call authority
 // tool has run by now, so this goes ahead even if ctx is cancelled.
 func (e *Engine) Result(ctx context.Context, token, call string, report *authority.Report) (authority.Answer, error) {
 	ctx = context.WithoutCancel(ctx)
+	if answer, decided, err := e.resultElsewhere(ctx, token, call, report); decided {
+		return forHolder(answer, err)
+	}
 	var awaited authority.Awaited
 	standing, err := e.holder(ctx, token, func(run *authority.Run, grant string) bool {
 		awaited = run.Awaited(grant, call)

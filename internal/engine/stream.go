@@ -97,11 +97,8 @@ func (e *Engine) catchUp(s *stream) {
 	if s.state != nil && head == s.head {
 		return
 	}
-	if s.state != nil {
-		// Rows that another process wrote may be ahead of what this one has applied.
-		if _, saved := s.state.Position(); head.Seq <= s.head.Seq || authority.LastCheckpoint(s) != saved {
-			s.state, s.head = nil, journal.Head{}
-		}
+	if s.state != nil && (head.Seq <= s.head.Seq || !s.reachCheckpoint()) {
+		s.state, s.head = nil, journal.Head{}
 	}
 	if s.state == nil {
 		var rows authority.Rows = s
@@ -114,15 +111,32 @@ func (e *Engine) catchUp(s *stream) {
 			s.state = authority.OpenRun(s.name, rows, func(id string) *authority.Rulebook { return e.rulebook(s, id) })
 		}
 	}
-	s.replay(head)
+	s.replay(s.tx, head.Seq)
 	s.head, s.shaken = head, true
 }
 
-func (s *stream) replay(head journal.Head) {
+// reachCheckpoint brings the state to the checkpoint that another process last wrote, and reports whether
+// it could. Until there, the rows are ahead of it, so it must do without them. That saves reading them all anew.
+func (s *stream) reachCheckpoint() bool {
+	applied, saved := s.state.Position()
+	last := authority.LastCheckpoint(s)
+	if last == saved || last <= applied || last-applied > minInterval {
+		return last == saved
+	}
+	reader := s.tx
+	s.tx = nil
+	defer func() { s.tx = reader }()
+	return recovering(func() {
+		s.replay(reader, last)
+		s.save()
+	}) == nil
+}
+
+func (s *stream) replay(reader journal.Reader, until int64) {
 	applied, _ := s.state.Position()
-	if applied < head.Seq {
-		for record, err := range s.tx.Events(s.name, applied) {
-			if must(record, err).Seq != applied+1 {
+	if applied < until {
+		for record, err := range reader.Events(s.name, applied) {
+			if must(record, err).Seq != applied+1 || applied == until {
 				break
 			}
 			// After a failover, the store may have lost events that this process applied, and gained others.
@@ -133,8 +147,8 @@ func (s *stream) replay(head journal.Head) {
 			applied, s.unsaved = record.Seq, s.unsaved+len(record.Body)
 		}
 	}
-	if applied != head.Seq {
-		panic(fmt.Errorf("stream %s is damaged after event %d; run vicar audit verify", s.name, min(applied, head.Seq)))
+	if applied != until {
+		panic(fmt.Errorf("stream %s is damaged after event %d; run vicar audit verify", s.name, min(applied, until)))
 	}
 }
 
@@ -159,6 +173,10 @@ func (s *stream) checkpoint() []journal.Row {
 	if !due && !s.state.NeedsCheckpoint() {
 		return nil
 	}
+	return s.save()
+}
+
+func (s *stream) save() []journal.Row {
 	rows := s.state.Checkpoint()
 	s.unsaved, s.savedSize = 0, 0
 	for _, row := range rows {

@@ -2,8 +2,8 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -13,61 +13,67 @@ import (
 
 // ahead is what came with a stream's lock. Nobody else can change it while the lock is held.
 type ahead struct {
-	head journal.Head
-	// tail has the stream's last events, if it has any that the caller lacks. Large ones are left out.
+	// head is unknown if the stream ends before the event that the caller has.
+	head    journal.Head
+	hasHead bool
+	// tail has the last of the events that the caller lacks, in order. Large ones are left out.
 	tail []journal.Event
 	// row is that of the plan's kind, if hasRow is set.
 	row    []byte
 	hasRow bool
 }
 
-// unbounded is a sequence number above all others.
-const unbounded = math.MaxInt64
+// headOnly stands for what the caller knows when it wants no events.
+const headOnly = -1
 
-const (
-	selectHeads = `SELECT want.stream, head.seq, head.hash, head.seq > want.known,
-		CASE WHEN head.seq > want.known THEN (
-			SELECT value FROM vicar_state WHERE kind = $3 AND stream = want.stream AND substr(key, 1, 512) = '') END
-	FROM unnest($1::bytea[], $2::bigint[]) AS want (stream, known),
-		LATERAL (SELECT seq, hash FROM vicar_events WHERE stream = want.stream ORDER BY seq DESC LIMIT 1) AS head`
-
-	selectTails = `SELECT tail.* FROM unnest($1::bytea[], $2::bigint[]) AS want (stream, known),
-		LATERAL (SELECT ` + eventColumns + ` FROM vicar_events WHERE stream = want.stream AND seq > want.known
-			ORDER BY seq DESC LIMIT 128) AS tail
-	WHERE coalesce(length(tail.body), 0) <= 8192`
-)
+// selectAhead walks the index once for each stream, from its head back to the caller's last event.
+const selectAhead = `SELECT place,
+	CASE WHEN e.seq = known + 1 THEN (SELECT value FROM vicar_state WHERE kind = $3 AND stream = name AND substr(key, 1, 512) = '') END,
+	e.seq, time, name, type, "grant", call, tool, decision, code, salt, digest, hash,
+	CASE WHEN known >= 0 AND e.seq > known AND length(body) <= 8192 THEN body END
+FROM unnest($1::bytea[], $2::bigint[]) WITH ORDINALITY AS want (name, known, place),
+	LATERAL (SELECT * FROM vicar_events WHERE stream = name AND seq >= known
+		ORDER BY seq DESC LIMIT CASE WHEN known < 0 THEN 1 ELSE 128 END) AS e`
 
 func (t *tx) queueAhead(batch *pgx.Batch, plan journal.Plan) {
 	t.kind, t.ahead = plan.Kind, make(map[string]*ahead, len(plan.Known))
-	streams, known := make([][]byte, 0, len(plan.Known)), make([]int64, 0, len(plan.Known))
+	streams, known, all := make([][]byte, 0, len(plan.Known)), make([]int64, 0, len(plan.Known)), make([]ahead, len(plan.Known))
 	for stream, seq := range plan.Known {
-		streams, known, t.ahead[stream] = append(streams, bytea(stream)), append(known, seq), new(ahead)
+		all[len(streams)].hasHead, t.ahead[stream] = seq <= 0, &all[len(streams)]
+		streams, known = append(streams, bytea(stream)), append(known, seq)
 	}
-	batch.Queue(selectHeads, streams, known, bytea(plan.Kind)).Query(func(rows pgx.Rows) error {
+	batch.Queue(selectAhead, streams, known, bytea(plan.Kind)).Query(func(rows pgx.Rows) error {
 		for rows.Next() {
 			columns := rows.RawValues()
-			a := t.ahead[string(columns[0])]
-			a.head, a.hasRow, a.row = readHead(columns[1:]), columns[3][0] != 0, bytes.Clone(columns[4])
+			place := bigint(columns[0]) - 1
+			all[place].note(known[place], columns[1:])
 		}
-		return rows.Err()
-	})
-	if !slices.ContainsFunc(known, func(seq int64) bool { return seq != unbounded }) {
-		return
-	}
-	batch.Queue(selectTails, streams, known).Query(func(rows pgx.Rows) error {
-		for rows.Next() {
-			// A malformed event leaves a gap, and is reported when it is read again.
-			if event, err := readEvent(rows.RawValues()); err == nil {
-				a := t.ahead[event.Stream]
-				a.tail = append(a.tail, event)
-			}
+		for _, a := range all {
+			slices.SortFunc(a.tail, func(a, b journal.Event) int { return cmp.Compare(a.Seq, b.Seq) })
 		}
 		return rows.Err()
 	})
 }
 
+func (a *ahead) note(known int64, columns [][]byte) {
+	row, event := columns[0], columns[1:]
+	at := readHead(event[0], event[hashColumn])
+	if a.hasHead = true; at.Seq > a.head.Seq {
+		a.head = at
+	}
+	if at.Seq == known+1 {
+		a.row, a.hasRow = bytes.Clone(row), true
+	}
+	// An event with no body here, or a malformed one, leaves a gap, and is read again.
+	if event[bodyColumn] != nil {
+		if whole, err := readEvent(event); err == nil {
+			a.tail = append(a.tail, whole)
+		}
+	}
+}
+
 func (t *tx) Head(stream string) (journal.Head, error) {
-	if a := t.ahead[stream]; a != nil && t.conn != nil {
+	if a := t.ahead[stream]; a != nil && a.hasHead && t.conn != nil {
 		return a.head, nil
 	}
 	return t.reader.Head(stream)
@@ -81,37 +87,32 @@ func (t *tx) Row(kind, stream, key string) ([]byte, error) {
 }
 
 func (t *tx) Events(stream string, after int64) iter.Seq2[journal.Event, error] {
+	tail := t.ahead[stream].after(after)
+	if len(tail) == 0 {
+		return t.reader.Events(stream, after)
+	}
 	return func(yield func(journal.Event, error) bool) {
-		if tail := t.takeTail(stream, after); len(tail) > 0 {
-			t.yieldAll(tail, yield)
-		} else {
-			t.reader.Events(stream, after)(yield)
+		for i := 0; t.usable() == nil; i++ {
+			if i == len(tail) {
+				return
+			}
+			event := tail[i]
+			if event.Body = bytes.Clone(event.Body); !yield(event, nil) {
+				return
+			}
 		}
+		yield(journal.Event{}, t.usable())
 	}
 }
 
-// takeTail gives the events after a number if they all came ahead, and only once, since they are the caller's to keep.
-func (t *tx) takeTail(stream string, after int64) []journal.Event {
-	a := t.ahead[stream]
-	if a == nil || t.conn == nil {
+// after gives the events after a number, if they all came ahead.
+func (a *ahead) after(seq int64) []journal.Event {
+	if a == nil {
 		return nil
 	}
-	tail := slices.DeleteFunc(a.tail, func(e journal.Event) bool { return e.Seq <= after })
-	if a.tail = nil; int64(len(tail)) != a.head.Seq-after {
+	first := slices.IndexFunc(a.tail, func(e journal.Event) bool { return e.Seq > seq })
+	if first < 0 || int64(len(a.tail)-first) != a.head.Seq-seq {
 		return nil
 	}
-	slices.SortFunc(tail, func(a, b journal.Event) int { return int(a.Seq - b.Seq) })
-	return tail
-}
-
-func (t *tx) yieldAll(events []journal.Event, yield func(journal.Event, error) bool) {
-	for _, event := range events {
-		if !yield(event, nil) {
-			return
-		}
-		if err := t.usable(); err != nil {
-			yield(journal.Event{}, err)
-			return
-		}
-	}
+	return a.tail[first:]
 }

@@ -7,7 +7,11 @@ import (
 	"github.com/vicar/vicar/journal"
 )
 
-const eventColumns = `seq, time, stream, type, "grant", call, tool, decision, code, salt, digest, hash, body`
+const (
+	eventColumns = `seq, time, stream, type, "grant", call, tool, decision, code, salt, digest, hash, body`
+	hashColumn   = 11
+	bodyColumn   = 12
+)
 
 // eventBytes gives the columns of an event that follow seq and time.
 func eventBytes(e *journal.Event) [11][]byte {
@@ -19,7 +23,7 @@ func eventBytes(e *journal.Event) [11][]byte {
 
 // readEvent reads eventColumns in Postgres's binary form, which pgx asks for.
 func readEvent(columns [][]byte) (journal.Event, error) {
-	e := journal.Event{Seq: bigint(columns[0]), Time: bigint(columns[1]), Body: bytes.Clone(columns[12])}
+	e := journal.Event{Seq: bigint(columns[0]), Time: bigint(columns[1]), Body: bytes.Clone(columns[bodyColumn])}
 	for i, field := range [...]*string{&e.Stream, &e.Type, &e.Grant, &e.Call, &e.Tool, &e.Decision, &e.Code} {
 		*field = string(columns[2+i])
 	}
@@ -31,9 +35,9 @@ func readEvent(columns [][]byte) (journal.Event, error) {
 	return e, nil
 }
 
-func readHead(columns [][]byte) journal.Head {
-	head := journal.Head{Seq: bigint(columns[0])}
-	copy(head.Hash[:], columns[1])
+func readHead(seq, hash []byte) journal.Head {
+	head := journal.Head{Seq: bigint(seq)}
+	copy(head.Hash[:], hash)
 	return head
 }
 

@@ -39,7 +39,7 @@ const (
 func (s *Store) Begin(ctx context.Context, streams []string, _ bool) (journal.Tx, error) {
 	known := make(map[string]int64, len(streams))
 	for _, stream := range streams {
-		known[stream] = unbounded
+		known[stream] = headOnly
 	}
 	return s.BeginAhead(ctx, journal.Plan{Known: known})
 }

@@ -78,7 +78,7 @@ func (r *reader) query(read func(columns [][]byte), sql string, args ...any) err
 }
 
 func (r *reader) Head(stream string) (head journal.Head, err error) {
-	err = r.query(func(columns [][]byte) { head = readHead(columns) }, selectHead, bytea(stream))
+	err = r.query(func(columns [][]byte) { head = readHead(columns[0], columns[1]) }, selectHead, bytea(stream))
 	return head, err
 }
 

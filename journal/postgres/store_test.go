@@ -71,6 +71,9 @@ func TestWhatComesAheadIsWhatAReadGives(t *testing.T) {
 		for _, after := range []int64{0, 245, 260, 300} {
 			begun, err := store.BeginAhead(t.Context(), journal.Plan{Known: map[string]int64{"a": known, "new": 0}, Kind: "kind"})
 			check(t, err)
+			if head, err := begun.Head("a"); err != nil || head.Hash != events[299].Hash {
+				t.Fatalf("knowing %d, got the head %d and %v", known, head.Seq, err)
+			}
 			for range 2 {
 				got := []journal.Event{}
 				for event, err := range begun.Events("a", after) {
