@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"bytes"
-	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -16,7 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -25,6 +21,7 @@ import (
 	"github.com/vicar/vicar/internal/gateway"
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/internal/upstream"
+	"github.com/vicar/vicar/journal/postgres"
 )
 
 // What a program that vicar runs finds in its environment.
@@ -47,7 +44,7 @@ func execCommand() *cobra.Command {
 	flags := addAgentFlags(command)
 	ttl := command.Flags().String("ttl", "", "the grant's lifetime, as in 30m")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		program := &program{command: command, args: args, parent: os.Getenv(tokenVariable)}
+		program := &program{command: command, args: args, parent: os.Getenv(tokenVariable), store: *flags.store}
 		program.request = authority.DelegateRequest{Agent: *flags.agent, Task: *flags.task, Narrowing: authority.Narrowing{TTL: *ttl}}
 		switch address := strings.TrimSuffix(os.Getenv(urlVariable), "/"); {
 		case *flags.agent == "":
@@ -71,6 +68,7 @@ type program struct {
 	request authority.DelegateRequest
 	// parent is the token of the grant that delegates, if one does.
 	parent string
+	store  string
 	policy *policy.Policy
 }
 
@@ -111,47 +109,6 @@ func (p *program) runHere(flags *agentFlags) (err error) {
 	return p.run("http://"+listener.Addr().String(), issued.Token)
 }
 
-// runThrough leaves the serving to the vicar that issued the parent's token.
-func (p *program) runThrough(address string) error {
-	token, err := postForToken(address+"/v1/delegate", p.parent, &p.request)
-	if err != nil {
-		return err
-	}
-	err = p.run(address, token)
-	if _, unfinished := postForToken(address+"/v1/finish", token, struct{}{}); unfinished != nil {
-		if _, ended := errors.AsType[*authority.Refusal](unfinished); !ended {
-			return fmt.Errorf("cannot end the grant, so it lives until it expires: %w", unfinished)
-		}
-	}
-	return err
-}
-
-// postForToken makes a request of the HTTP API, and gives the token of its answer, if that has one.
-func postForToken(url, token string, body any) (string, error) {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return "", err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(encoded))
-	if err != nil {
-		return "", fmt.Errorf("$%s is not an address: %w", urlVariable, err)
-	}
-	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	var answer authority.Answer
-	if err := json.UnmarshalRead(response.Body, &answer); err != nil || answer.Decision == "" {
-		return "", fmt.Errorf("%s answered %s %s", url, response.Status, answer.Message)
-	}
-	answer, err = allowed(answer, nil)
-	return answer.Token, err
-}
-
 // run passes signals on to the program, so that vicar outlives it and can end its grant.
 func (p *program) run(address, token string) error {
 	child := exec.Command(p.args[0], p.args[1:]...)
@@ -178,14 +135,19 @@ func (p *program) run(address, token string) error {
 	}
 }
 
+// environment leaves out all with which the program could act as the host, or go around the gateway.
 func (p *program) environment() []string {
-	kept := []string{adminTokenVariable}
+	kept := []string{adminTokenVariable, "VICAR_WEBHOOK_URL", "VICAR_WEBHOOK_SECRET"}
+	if postgres.IsURL(p.store) {
+		kept = append(kept, "PGPASSWORD", "PGPASSFILE")
+	}
 	if p.policy != nil {
 		kept = append(kept, upstream.Variables(p.policy)...)
 	}
 	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.ContainsFunc(kept, func(secret string) bool { return strings.EqualFold(name, secret) })
+		name, value, _ := strings.Cut(variable, "=")
+		return slices.ContainsFunc(kept, func(secret string) bool { return strings.EqualFold(name, secret) }) ||
+			(postgres.IsURL(p.store) && value == p.store)
 	})
 }
 

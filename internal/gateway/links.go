@@ -24,7 +24,7 @@ type place struct{ file, server, account string }
 type linkKey struct {
 	place
 	// settings is a digest, so that the runs of several policies share what has not changed.
-	settings string
+	settings, dir string
 	// A link on which the server may ask things of the client serves one grant, since
 	// a legacy server does not say which call it asks for.
 	grant     string
@@ -64,7 +64,7 @@ func (g *Gateway) link(ctx context.Context, r *request, server *policy.Server) (
 			return nil, fmt.Errorf("the server %s has changed since this run began, and its earlier credentials were not stored", server.Name)
 		}
 	}
-	key := linkKey{place: place{file, server.Name, account.Name}, settings: account.Digest}
+	key := linkKey{place: place{file, server.Name, account.Name}, settings: account.Digest, dir: server.Dir}
 	if key.abilities = r.abilities; key.abilities != 0 {
 		key.abilities &= grantedAbilities(&r.standing, server)
 	}

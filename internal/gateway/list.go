@@ -18,6 +18,7 @@ import (
 const (
 	patienceAlone  = 30 * time.Second
 	patienceShared = 8 * time.Second
+	patienceKnown  = 3 * time.Second
 	patienceSlow   = time.Second
 	listTimeout    = 2 * time.Minute
 )
@@ -111,6 +112,9 @@ func (g *Gateway) collect(ctx context.Context, r *request, entries []*policy.Too
 
 // fetch asks a server anew. If that takes too long it goes on in the background, and the last list stands in.
 func (g *Gateway) fetch(ctx context.Context, l *link, kind upstream.Kind, patience time.Duration) *upstream.List {
+	if l.Cached(kind) != nil {
+		patience = min(patience, patienceKnown)
+	}
 	arrived, gaveUp := make(chan *upstream.List), make(chan struct{})
 	defer close(gaveUp)
 	g.spawn(func() {

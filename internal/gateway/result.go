@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/vicar/vicar/internal/authority"
@@ -33,11 +34,17 @@ type finding struct {
 func (f finding) report() *authority.Report {
 	return &authority.Report{Outcome: f.outcome, Output: f.value, Unwrap: func() (string, rawjson.Value) {
 		text := textIn(f.value)
-		if structured := f.value.Get("structuredContent"); structured.Exists() {
+		if structured := f.value.Get("structuredContent"); structured.Exists() && !onlyWraps(structured, text) {
 			return text, structured
 		}
 		return text, rawjson.Quote(text)
 	}}
+}
+
+// onlyWraps reports whether structured content is the text as an object's one member, as SDKs make it of a tool that returns a string.
+func onlyWraps(structured rawjson.Value, text string) bool {
+	members := slices.Collect(structured.Items())
+	return len(members) == 1 && members[0].Kind() == rawjson.String && members[0].Text() == text
 }
 
 // textIn gives the words of a result or an error. A part that is not text is given as JSON.
