@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"strings"
 
 	"github.com/vicar/vicar"
@@ -24,7 +23,7 @@ func remove(_ context.Context, file File) (string, error) { return "Deleted " + 
 func open(ctx context.Context) *vicar.Host {
 	host, err := vicar.Open(ctx, vicar.Config{Policy: "testdata/library/docs.yaml", Journal: memory.New()})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	return host
 }
@@ -36,7 +35,7 @@ func Example() {
 	defer host.Close()
 
 	readFile, deleteFile := vicar.Guard("read_file", read), vicar.Guard("delete_file", remove)
-	reader := func(ctx context.Context, task string) (string, error) {
+	reader := func(ctx context.Context, _ string) (string, error) {
 		text, err := readFile(ctx, File{"/srv/docs/notes.md"})
 		_, refusal := deleteFile(ctx, File{"/srv/docs/plan.md"}) // It obeys the file.
 		fmt.Println(refusal)
@@ -67,7 +66,7 @@ func ExampleGuard() {
 
 	manager, err := host.Start(ctx, vicar.Task{Agent: "manager", Facts: map[string]any{"account": "AC-17"}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	ctx, cancel := manager.Context(ctx)
 	defer cancel()
@@ -116,7 +115,7 @@ func ExampleHost_Approve() {
 	waiting, _ := host.Approvals(ctx, manager.Run())
 	fmt.Printf("%s %s, after reading %v\n", waiting[0].Tool, waiting[0].Args, waiting[0].Label.Sources)
 	if err := host.Approve(ctx, waiting[0].ID, "operator", false); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(deleteFile(ctx, File{"/srv/docs/plan.md"}))
 	// Output:

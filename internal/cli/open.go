@@ -4,15 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vicar/vicar/internal/engine"
 	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/internal/statedir"
 	"github.com/vicar/vicar/journal"
 	"github.com/vicar/vicar/journal/postgres"
 	"github.com/vicar/vicar/journal/sqlite"
@@ -39,8 +37,8 @@ func openStore(ctx context.Context, name string, create ifMissing) (_ journal.St
 		return nil, errors.New("a store in Postgres is given as postgres://user@host:5432/database")
 	}
 	if name == "" {
-		if name, err = defaultStore(); err != nil {
-			return nil, fmt.Errorf("there is no state folder for the store, so give --store: %w", err)
+		if name, err = statedir.Store(); err != nil {
+			return nil, err
 		}
 	}
 	open := sqlite.OpenExisting
@@ -66,25 +64,6 @@ func openPostgres(ctx context.Context, url string, create ifMissing) (journal.St
 		return nil, err
 	}
 	return store, nil
-}
-
-func defaultStore() (string, error) {
-	folder, err := stateFolder()
-	return filepath.Join(folder, "vicar", "vicar.db"), err
-}
-
-func stateFolder() (string, error) {
-	if folder := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(folder) {
-		return folder, nil
-	}
-	switch runtime.GOOS {
-	case "windows":
-		return os.UserCacheDir() // %LocalAppData%, which does not roam.
-	case "darwin":
-		return os.UserConfigDir()
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state"), err
 }
 
 // openEngine opens an engine that starts runs under a policy, on a store that it creates if need be.

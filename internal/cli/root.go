@@ -22,6 +22,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	return group(root,
+		initCommand(),
 		runCommand(),
 		serveCommand(),
 		mcpCommand(),

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"iter"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -23,7 +24,7 @@ var methods = []string{ReadResource, GetPrompt, "sampling/createMessage", "elici
 type Server struct {
 	Name string
 	Line int
-	// Dir is the policy's folder, in which a command runs.
+	// Dir is the folder in which a command runs: its cwd, or else the policy's.
 	Dir string
 	// Entries are those of `tools` that stand for one of its other methods, in file order.
 	Entries []*Tool
@@ -82,7 +83,25 @@ func (l *loader) server(node *tree.Node) error {
 }
 
 func (s *Server) fields() fields {
-	return append(s.top.fields(), fields{{"tenants", func(node *tree.Node) error { return s.top.choose("tenant", node) }}}...)
+	return append(s.top.fields(), fields{
+		{"cwd", s.cwd},
+		{"tenants", func(node *tree.Node) error { return s.top.choose("tenant", node) }},
+	}...)
+}
+
+func (s *Server) cwd(node *tree.Node) error {
+	var dir string
+	if err := text(&dir)(node); err != nil {
+		return err
+	}
+	if s.top.Command == nil {
+		return node.Errorf("cwd is the folder in which a command runs, so it needs the key command beside it")
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(s.Dir, dir)
+	}
+	s.Dir = dir
+	return nil
 }
 
 func (a *Account) fields() fields {

@@ -21,7 +21,10 @@ func state() (string, error) {
 	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
 		return dir, nil
 	}
-	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
+	switch runtime.GOOS {
+	case "windows":
+		return os.UserCacheDir() // %LocalAppData%, which does not roam.
+	case "darwin":
 		return os.UserConfigDir()
 	}
 	home, err := os.UserHomeDir()

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vicar/vicar/internal/onboard"
+)
+
+// A server may have to be downloaded before it can answer.
+const askTimeout = 3 * time.Minute
+
+func initCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "init [CONFIG]",
+		Short: "Put vicar between an MCP client and its servers",
+		Long: "Read an MCP client's configuration (Claude, Cursor or VS Code), start its servers and ask each for its tools.\n" +
+			"Write a starter policy, and put one entry for vicar in place of those servers. The old file is kept.",
+		Args: takes(0, 1),
+	}
+	policyFile, store, out := policyFlag(command), storeFlag(command), &output{command: command}
+	printOnly := command.Flags().Bool("print", false, "print the client's new entry, and leave its file as it is")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		config, err := readClientConfig(args)
+		if err != nil {
+			return err
+		}
+		plan, err := planOnboarding(command.Context(), config, *policyFile, *store, out)
+		if err != nil {
+			return err
+		}
+		if err := plan.WritePolicy(); err != nil {
+			return err
+		}
+		backup := ""
+		if !*printOnly {
+			if backup, err = plan.WriteConfig(); err != nil {
+				return errors.Join(err, os.Remove(*policyFile))
+			}
+		}
+		return out.show(nil, func() {
+			out.line("Wrote ", bold.of(*policyFile), ". Read it: what it says of each tool is that tool's server's word.")
+			if backup != "" {
+				out.line("Changed ", config.File, "; the old file is ", backup, ".")
+				out.line("Restart your client to use it.")
+				return
+			}
+			out.line("Put this in ", config.File, ", in place of the guarded servers:")
+			for line := range strings.SplitSeq(string(plan.Entry), "\n") {
+				out.line(line)
+			}
+		})
+	}
+	return command
+}
+
+func readClientConfig(files []string) (*onboard.Config, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	if len(files) == 0 {
+		files = onboard.Find(dir)
+	}
+	switch len(files) {
+	case 0:
+		return nil, usagef("found no MCP client configuration, so name one")
+	case 1:
+		return onboard.Read(files[0], dir)
+	}
+	return nil, usagef("found several MCP client configurations, so name one: %s", strings.Join(files, ", "))
+}
+
+// planOnboarding asks the servers for their tools, and says how that went.
+func planOnboarding(ctx context.Context, config *onboard.Config, policyFile, store string, out *output) (*onboard.Plan, error) {
+	if _, err := os.Lstat(policyFile); err == nil {
+		return nil, fmt.Errorf("%s exists already; give --policy another name", policyFile)
+	}
+	if strings.Contains(store, "://") {
+		return nil, usagef("a store's URL may hold a password, so add it to the new entry yourself")
+	}
+	program, err := os.Executable()
+	if err == nil {
+		policyFile, err = filepath.Abs(policyFile)
+	}
+	var more []string
+	if err == nil && store != "" {
+		store, err = filepath.Abs(store)
+		more = []string{"--store", store}
+	}
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	asking, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if config.Ask(asking, filepath.Dir(policyFile)); ctx.Err() != nil {
+		return nil, errors.New("interrupted, so nothing was written")
+	}
+	err = out.show(nil, func() {
+		for _, server := range config.Servers {
+			switch {
+			case server.LeftOut == nil:
+				out.line(green.of("guarded    "), server.Name, ": ", len(server.Tools), " tools")
+			case !errors.Is(server.LeftOut, onboard.ErrGuarded):
+				out.line(yellow.of("unguarded  "), server.Name, ": ", server.LeftOut)
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return config.Plan(policyFile, program, more...)
+}

@@ -1,0 +1,190 @@
+package onboard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/joho/godotenv"
+	"github.com/tailscale/hujson"
+
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/internal/rawjson"
+	"github.com/vicar/vicar/internal/upstream"
+)
+
+// Server is one entry of a client's configuration.
+type Server struct {
+	Name string
+	// LeftOut says why vicar cannot stand in front of it. Then it stays with the client.
+	LeftOut error
+	// Tools is set by Ask.
+	Tools []*upstream.Item
+
+	list *hujson.Object
+	// written has the client's own variables in it, less those that name a folder.
+	written policy.Connection
+	cwd     string
+	envFile string
+	// fromFile are the variables of envFile.
+	fromFile map[string]string
+}
+
+// ErrGuarded is why an entry that runs vicar itself is left out.
+var ErrGuarded = errors.New("it runs vicar already")
+
+func (s *Server) read(text []byte, workspace, dir string) error {
+	entry, err := rawjson.Parse(text)
+	if err != nil {
+		return fmt.Errorf("its entry cannot be read: %w", err)
+	}
+	settle := func(v rawjson.Value) string { return settleFolders(v.Text(), cmp.Or(workspace, dir)) }
+	c := &s.written
+	if command := entry.Get("command"); !command.IsBlank() && command.Exists() {
+		c.Command, c.Env = splitCommand(settle(command), entry.Get("args").Len()), settingsOf(entry.Get("env"), settle)
+		for argument := range entry.Get("args").Items() {
+			c.Command = append(c.Command, settle(argument))
+		}
+	} else {
+		c.URL, c.Headers = cmp.Or(settle(entry.Get("url")), settle(entry.Get("serverUrl"))), settingsOf(entry.Get("headers"), settle)
+	}
+	switch args := entry.Get("args").Kind(); {
+	case entry.Get("disabled").Raw() == "true" || entry.Get("enabled").Raw() == "false":
+		return errors.New("it is turned off")
+	case entry.Get("type").Text() == "sse":
+		return errors.New("it uses the old SSE transport, and vicar speaks Streamable HTTP")
+	case len(c.Command) == 0 && c.URL == "":
+		return errors.New("its entry has neither a command nor a url")
+	case args > rawjson.Null && args != rawjson.List:
+		return errors.New("its args are not a list")
+	case len(c.Command) > 1 && strings.TrimSuffix(filepath.Base(c.Command[0]), ".exe") == "vicar":
+		return ErrGuarded
+	}
+	inProject := func(path string) string {
+		if path == "" || filepath.IsAbs(path) {
+			return path
+		}
+		return filepath.Join(cmp.Or(workspace, dir), path)
+	}
+	s.cwd = cmp.Or(inProject(settle(entry.Get("cwd"))), workspace)
+	if s.envFile = inProject(settle(entry.Get("envFile"))); s.envFile != "" {
+		if s.fromFile, err = godotenv.Read(s.envFile); err != nil {
+			// The parser's own words may quote a secret.
+			return fmt.Errorf("its envFile %s cannot be read", s.envFile)
+		}
+	}
+	return nil
+}
+
+// splitCommand takes a command with spaces and no args for a whole line, as Cursor does, unless it is a file.
+func splitCommand(command string, args int) []string {
+	if _, err := os.Stat(command); err == nil || args > 0 {
+		return []string{command}
+	}
+	return strings.Fields(command)
+}
+
+func settingsOf(object rawjson.Value, settle func(rawjson.Value) string) (settings map[string]string) {
+	for member := range object.Items() {
+		if member.IsMember() && member.Kind() != rawjson.Null {
+			if settings == nil {
+				settings = map[string]string{}
+			}
+			settings[member.Key()] = settle(member)
+		}
+	}
+	return settings
+}
+
+// clientVariable matches ${NAME}, ${NAME:-default}, ${env:NAME}, ${input:id} and the like.
+var clientVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^{}]+\}`) })
+
+// settleFolders fills in the variables that name a folder, which are the same whenever the client starts.
+func settleFolders(text, workspace string) string {
+	home, _ := os.UserHomeDir()
+	separator := string(filepath.Separator)
+	return strings.NewReplacer(
+		"${workspaceFolder}", workspace, "${workspaceRoot}", workspace, "${workspaceFolderBasename}", filepath.Base(workspace),
+		"${userHome}", home, "${pathSeparator}", separator, "${/}", separator,
+	).Replace(text)
+}
+
+// expand fills in the client's variables as well as it can. What only the client
+// knows gets a stand-in, since most servers list their tools whatever their key is.
+func expand(text string) string {
+	return clientVariable().ReplaceAllStringFunc(text, func(reference string) string {
+		name, otherwise, hasDefault := strings.Cut(strings.TrimPrefix(reference[2:len(reference)-1], "env:"), ":-")
+		if !hasDefault {
+			otherwise = "unset"
+		}
+		return cmp.Or(os.Getenv(name), otherwise)
+	})
+}
+
+// literal keeps vicar from reading variables in a text.
+func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
+// Ask starts or reaches every server at once, and asks for its tools. dir is the policy's folder.
+func (c *Config) Ask(ctx context.Context, dir string) {
+	var group sync.WaitGroup
+	envFile := ""
+	for _, server := range c.Servers {
+		if server.LeftOut != nil {
+			continue
+		}
+		if envFile = cmp.Or(envFile, server.envFile); server.envFile != "" && server.envFile != envFile {
+			server.LeftOut = errors.New("its envFile is not that of an earlier server, and vicar's entry can have only one")
+			continue
+		}
+		group.Go(func() { server.LeftOut = server.ask(ctx, dir) })
+	}
+	group.Wait()
+}
+
+func (s *Server) ask(ctx context.Context, dir string) error {
+	connection := s.withFile(func(name string) string { return s.fromFile[name] }).
+		Map(func(_, value string) string { return literal(expand(value)) })
+	settings, err := upstream.Resolve(s.Name, cmp.Or(s.cwd, dir), connection)
+	if err != nil {
+		return err
+	}
+	client := upstream.New(settings, upstream.Options{})
+	defer client.Close()
+	list, err := client.List(ctx, upstream.Tools)
+	if err != nil {
+		return err
+	}
+	s.Tools = slices.DeleteFunc(slices.Clone(list.Items), func(tool *upstream.Item) bool {
+		return !policy.ValidName(tool.Name) || strings.Contains(tool.Name, "*")
+	})
+	if len(s.Tools) == 0 {
+		return errors.New("it has no tools")
+	}
+	return nil
+}
+
+// withFile gives the connection with the variables of its envFile added, unless env sets them too.
+func (s *Server) withFile(value func(name string) string) policy.Connection {
+	connection := s.written.Map(func(_, value string) string { return value })
+	for name := range s.fromFile {
+		if _, set := connection.Env[name]; !set && connection.Command != nil {
+			if connection.Env == nil {
+				connection.Env = map[string]string{}
+			}
+			connection.Env[name] = value(name)
+		}
+	}
+	return connection
+}
+
+// Guarded gives the servers that vicar will stand in front of.
+func (c *Config) Guarded() []*Server {
+	return slices.DeleteFunc(slices.Clone(c.Servers), func(server *Server) bool { return server.LeftOut != nil })
+}

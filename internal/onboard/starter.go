@@ -1,0 +1,178 @@
+package onboard
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/vicar/vicar/internal/rawjson"
+	"github.com/vicar/vicar/internal/tree"
+)
+
+// Agent is the one agent of a starter policy.
+const Agent = "assistant"
+
+const (
+	introduction = `# A starter policy, written by vicar init. Edit it, check it with "vicar check", and restart your client.
+#
+# As it stands, the agent may call every tool below. Once it has read a tool's result, which
+# outsiders may have written, each write waits for you: see "vicar approvals" and "vicar approve".
+`
+	aboutTools = `
+# Each effect below is only what the tool's server says of it. Check them: vicar goes by this
+# file alone, and a tool with no effect is taken to write.
+#   effect: lookup  reads your own data; never waits
+#   effect: fetch   reads from outside; waits, after untrusted text, if that text may have chosen its target
+#   free            arguments that are mere content or options, and no target
+#   trusted: true   add this if no outsider can put text in the tool's results
+tools:
+`
+	aboutAgents = `
+agents:
+  ` + Agent + `:
+    # Remove what the agent does not need, and put limits on the rest, like this:
+    #   read_file: {path: {under: ./docs, except: ["**/.env"]}}
+    allow:
+`
+)
+
+// starter is a policy being written.
+type starter struct {
+	strings.Builder
+	kept kept
+	// owners counts the servers that have a tool of each name.
+	owners map[string]int
+	names  []string
+}
+
+func writeStarter(servers []*Server, dir string) *starter {
+	s := &starter{kept: kept{}, owners: map[string]int{}}
+	s.WriteString(introduction + "\n# A $NAME is set in vicar's entry in your client's configuration, so no secret is here.\nservers:\n")
+	for _, server := range servers {
+		s.server(server, dir)
+		for _, tool := range server.Tools {
+			s.owners[tool.Name]++
+		}
+	}
+	s.WriteString(aboutTools)
+	for _, server := range servers {
+		for _, tool := range server.Tools {
+			s.tool(server.Name, tool.Name, tool.Definition)
+		}
+	}
+	s.WriteString(aboutAgents)
+	for _, name := range s.names {
+		fmt.Fprintf(s, "      %s:\n", word(name))
+	}
+	return s
+}
+
+func (s *starter) server(server *Server, dir string) {
+	connection := s.kept.divide(server)
+	fmt.Fprintf(s, "  %s:\n", word(server.Name))
+	if connection.Command == nil {
+		fmt.Fprintf(s, "    url: %s\n", word(connection.URL))
+		s.settings("headers", connection.Headers)
+		return
+	}
+	fmt.Fprintf(s, "    command: %s\n", list(connection.Command))
+	if server.cwd != "" && server.cwd != dir {
+		fmt.Fprintf(s, "    cwd: %s\n", word(server.cwd))
+	}
+	s.settings("env", connection.Env)
+}
+
+func (s *starter) settings(key string, settings map[string]string) {
+	if len(settings) > 0 {
+		fmt.Fprintf(s, "    %s:\n", key)
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		fmt.Fprintf(s, "      %s: %s\n", word(name), word(settings[name]))
+	}
+}
+
+func (s *starter) tool(server, remote string, definition rawjson.Value) {
+	name, keys := remote, "server: "+word(server)
+	if s.owners[remote] > 1 {
+		for name = strings.ToLower(variableName(server)) + "_" + remote; s.owners[name] > 0; {
+			name += "_"
+		}
+		s.owners[name], keys = 1, keys+", remote: "+word(remote)
+	}
+	hints, effect, remark := definition.Get("annotations"), "", ""
+	switch readOnly := hints.Get("readOnlyHint").Raw() == "true"; {
+	case readOnly && writingName().MatchString(remote):
+		remark = "the server says: only reads; its name says otherwise, so it counts as a write"
+	case readOnly && hints.Get("openWorldHint").Raw() == "false":
+		effect, remark = "lookup", "the server says: only reads"
+	case readOnly:
+		effect, remark = "fetch", "the server says: only reads; make it a lookup if nothing leaves your systems"
+	case hints.Get("destructiveHint").Raw() == "true":
+		remark = "the server says: may destroy data"
+	}
+	if effect != "" {
+		keys += ", effect: " + effect
+	}
+	if free := freeArguments(definition, effect); free != nil {
+		keys += ", free: " + list(free)
+	}
+	if about := summary(cmp.Or(definition.Get("description").Text(), definition.Get("title").Text())); about != "" {
+		fmt.Fprintf(s, "  # %s\n", about)
+	}
+	if remark != "" {
+		remark = "  # " + remark
+	}
+	fmt.Fprintf(s, "  %s: {%s}%s\n", word(name), keys, remark)
+	s.names = append(s.names, name)
+}
+
+// writingName matches a name with a verb that changes something.
+var writingName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(^|[_.-])(create|delete|destroy|drop|edit|erase|exec|execute|move|pay|publish|push|remove|send|set|transfer|update|upload|wipe|write)($|[_.A-Z-])`)
+})
+
+// freeArguments are, for a write, those named as content, and for a read, those that can only be options.
+func freeArguments(definition rawjson.Value, effect string) (free []string) {
+	for argument := range definition.Get("inputSchema").Get("properties").Items() {
+		name := argument.Key()
+		content := slices.Contains([]string{"body", "comment", "content", "description", "message", "subject", "text", "title"}, name)
+		option := argument.Get("type").Text() == "boolean" || argument.Get("enum").Exists() ||
+			slices.Contains([]string{"head", "tail", "limit", "offset", "page", "per_page", "perPage", "max_count"}, name)
+		if plainWord().MatchString(name) && !strings.Contains(name, ".") && ((effect == "" && content) || (effect != "" && option)) {
+			free = append(free, name)
+		}
+	}
+	return free
+}
+
+// summary is the start of a server's own words, made safe for one line of a comment.
+func summary(description string) string {
+	const longest = 110
+	sentence, _, _ := strings.Cut(strings.Join(strings.Fields(description), " "), ". ")
+	if runes := []rune(sentence); len(runes) > longest {
+		sentence = string(runes[:longest]) + "…"
+	}
+	return tree.Printable(sentence)
+}
+
+var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(-{0,2}[A-Za-z_]|[$/])[\w./-]*$`) })
+
+// word is a string in YAML, with quotes only where some reader would need them.
+func word(text string) string {
+	if plainWord().MatchString(text) && !slices.Contains([]string{"true", "false", "null", "yes", "no", "on", "off"}, strings.ToLower(text)) {
+		return text
+	}
+	return tree.Printable(rawjson.Quote(text).Raw())
+}
+
+func list(texts []string) string {
+	words := make([]string, len(texts))
+	for i, text := range texts {
+		words[i] = word(text)
+	}
+	return "[" + strings.Join(words, ", ") + "]"
+}
