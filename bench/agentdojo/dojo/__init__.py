@@ -1,0 +1,1 @@
+"""Plays AgentDojo through vicar's Python SDK."""
