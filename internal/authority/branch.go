@@ -21,8 +21,6 @@ const (
 type Branch struct {
 	*View
 	Scope *Scope
-	// Event is the number of the event that issued it.
-	Event int64
 	// Brought are the first untrusted sources that came in at this very grant. BornTainted says that its parent passed some down.
 	Brought     []string
 	BornTainted bool
@@ -79,7 +77,7 @@ func (r *Run) branch(g *grant, waiting map[string]int, now int64) *Branch {
 		View: r.view(g, now), Scope: g.scope, Brought: g.Brought, BornTainted: g.BornTainted, Opaque: g.opaque(), Fresh: g.Fresh,
 		Calls: g.Used[policy.Calls], Denials: g.Used[policy.Denials], Earlier: g.Youngest,
 	}
-	if _, b.Event = splitID(g.ID); r.gone(g, now) == nil {
+	if r.gone(g, now) == nil {
 		b.Waiting = waiting[g.ID]
 	}
 	gauge := func(budget string, left, limit decimal.Decimal, level *grant) {

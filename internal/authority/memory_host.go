@@ -152,19 +152,23 @@ type EntryRecord struct {
 // List gives every entry of a topic, or of all topics, oldest first.
 func (m *Memory) List(topic string, now int64) (records []EntryRecord) {
 	for _, entry := range m.all(func(entry *Entry) bool { return topic == "" || entry.Topic == topic }) {
-		status := "replaced"
-		switch live := m.current(entry, now); {
-		case m.gone().has(entry.Number):
-			status = "withdrawn"
-		case now >= entry.Expires:
-			status = "expired"
-		case live != nil && live.Number == entry.Number:
-			status = "live"
-		}
-		records = append(records, EntryRecord{
-			EntryView: m.view(entry), Tenant: entry.Tenant, Run: entry.Run, Topic: entry.Topic, Grant: entry.Grant,
-			Status: status, From: slices.Collect(entry.Label.Read.IDs(m.stream)),
-		})
+		records = append(records, m.record(entry, now))
 	}
 	return records
+}
+
+func (m *Memory) record(entry *Entry, now int64) EntryRecord {
+	status := "replaced"
+	switch live := m.current(entry, now); {
+	case m.gone().has(entry.Number):
+		status = "withdrawn"
+	case now >= entry.Expires:
+		status = "expired"
+	case live != nil && live.Number == entry.Number:
+		status = "live"
+	}
+	return EntryRecord{
+		EntryView: m.view(entry), Tenant: entry.Tenant, Run: entry.Run, Topic: entry.Topic, Grant: entry.Grant,
+		Status: status, From: slices.Collect(entry.Label.Read.IDs(m.stream)),
+	}
 }

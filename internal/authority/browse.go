@@ -1,0 +1,51 @@
+package authority
+
+import "fmt"
+
+// PendingPage gives up to limit pending approvals, oldest first, after skipping some. total counts them all.
+func (r *Run) PendingPage(skip, limit int, now int64) (page []PendingApproval, total int) {
+	for _, waiter := range r.waiters() {
+		if r.gone(r.grants.get(waiter.Grant), now) != nil {
+			continue
+		}
+		if total++; total > skip && len(page) < limit {
+			page = append(page, r.pendingView(r.approvals.peek(waiter.Approval)))
+		}
+	}
+	return page, total
+}
+
+// ApprovalState is an approval, whether it still waits or not.
+type ApprovalState struct {
+	PendingApproval
+	Answer Decision
+	// Moot says that its grant has ended.
+	Moot bool
+}
+
+// ApprovalByID describes one approval.
+func (r *Run) ApprovalByID(id string, now int64) (*ApprovalState, error) {
+	approval := r.approvals.peek(id)
+	if approval == nil {
+		return nil, fmt.Errorf("%w: there is no approval %q", ErrNotFound, brief(id))
+	}
+	return &ApprovalState{r.pendingView(approval), approval.Answer, r.gone(r.grants.get(approval.Grant), now) != nil}, nil
+}
+
+// EntryID gives the id of the entry that an event of a memory stream wrote.
+func EntryID(stream string, seq int64) string { return makeID(entryID, stream, seq) }
+
+// Record describes one entry, without its consumers.
+func (m *Memory) Record(id string, now int64) (EntryRecord, error) {
+	_, number := splitID(id)
+	if entry := m.entries.peek(entryKey(number)); entry != nil && id == EntryID(m.stream, number) {
+		return m.record(entry, now), nil
+	}
+	return EntryRecord{}, fmt.Errorf("%w: there is no memory entry %q", ErrNotFound, brief(id))
+}
+
+// EventOf gives the number of the event that made a grant, call, approval or memory entry.
+func EventOf(id string) int64 {
+	_, seq := splitID(id)
+	return seq
+}
