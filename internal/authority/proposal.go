@@ -22,6 +22,8 @@ type CallRequest struct {
 	Args jsontext.Value `json:"args,omitzero"`
 	// Key names the step, so that a write that is sent again is not run again.
 	Key string `json:"key,omitzero"`
+	// Dir is the folder that the tool will run in. Only a door that runs beside the tool can say.
+	Dir string `json:"-"`
 }
 
 // Proposal is an examined CallRequest.
@@ -88,12 +90,12 @@ func (s *Standing) Call(request *CallRequest, world World) (*Proposal, error) {
 	if err := s.shape(p, request.Args, world); err != nil || p.malformed != nil {
 		return p, err
 	}
-	p.env = limit.Env{Facts: s.facts.byName, Free: tool.Free, Pinned: tool.Pinned}
+	p.env = limit.Env{Facts: s.facts.byName, Free: tool.Free, Pinned: tool.Pinned, Dir: request.Dir}
 	world.Files(s.book, &p.env)
 	for s.match(p) {
 	}
 	p.tenant = first(p.tenant, s.otherTenant(p.args, tool))
-	p.unfit = first(p.unfit, p.price(), s.checkMemoryCall(p))
+	p.unfit = first(p.unfit, p.closedPath(g.scope), p.price(), s.checkMemoryCall(p))
 	p.unreadable = unreadable(g.scope, g.Agent, p.traits.Class)
 	if request.Key != "" && p.traits.Effect == policy.Write {
 		p.key = digestOf(s.origin.Salt, g.ID, request.Key, p.name, string(p.args.AppendCanonical(nil)))

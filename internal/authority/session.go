@@ -29,11 +29,11 @@ func (r *Run) Overhear(id, from string) *Step {
 	if raise == nil {
 		return nil
 	}
-	return allow(&Event{Type: EventInputs, Grant: id, Raise: raise})
+	return allow(&Event{Type: EventInputs, Grant: id, Raise: raise, Rare: &Rare{From: from}})
 }
 
-// Reason gives why an approval was asked for, in words for the host.
-func (r *Run) Reason(approval string) string { return r.approvals.peek(approval).Reason }
+// Approval gives an approval that was asked for. The caller must not change it.
+func (r *Run) Approval(id string) *Approval { return r.approvals.peek(id) }
 
 // Stray gives the inputs that stand for the result of a call that ran without being allowed.
 func (s *Standing) Stray(name, result string) []Input {

@@ -129,8 +129,8 @@ func (m *Moment) Finish(u *authority.Utterance) authority.Answer {
 // Overhear raises a grant's label by that of another, whose words have reached it.
 func (m *Moment) Overhear(grant, from string) { m.record(m.run.Overhear(grant, from), nil) }
 
-// Reason gives why an approval was asked for, in words for the user.
-func (m *Moment) Reason(approval string) string { return m.run.Reason(approval) }
+// Approval gives an approval that was asked for.
+func (m *Moment) Approval(id string) *authority.Approval { return m.run.Approval(id) }
 
 // Answer approves or rejects a call, unless that has been done.
 func (m *Moment) Answer(approval string, answer authority.ApprovalAnswer) {

@@ -2,68 +2,20 @@ package limit
 
 import (
 	"slices"
-	"strings"
-	"unicode"
-
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/vicar/vicar/internal/limit/shell"
 	"github.com/vicar/vicar/internal/rawjson"
-	"github.com/vicar/vicar/internal/tree"
 )
 
 type commands struct {
-	listed      []listedCommand
-	except, env []string
+	listed []listedCommand
+	env    []string
+	// terms has those of the limit itself, and then those of each group in its list.
+	terms []*terms
+	dir   string
 }
 
-type listedCommand struct {
-	entry *tree.Node
-	words []shell.Word
-}
-
-func compileCommand(limit *tree.Node, _ Origin) (check, error) {
-	var c commands
-	var err error
-	if c.listed, err = compileEach(limit.Get("command"), compileListedCommand); err != nil {
-		return nil, err
-	}
-	if c.except, err = compileEach(limit.Get("except"), compileExceptedWord); err != nil {
-		return nil, err
-	}
-	c.env, err = compileEach(limit.Get("env"), func(entry *tree.Node) (string, error) {
-		if !syntax.ValidName(entry.Text) {
-			return "", entry.Errorf("env takes the names of variables, and %q is not one", entry.Text)
-		}
-		return entry.Text, nil
-	})
-	return &c, err
-}
-
-func compileListedCommand(entry *tree.Node) (listedCommand, error) {
-	line, err := shell.Parse(entry.Text)
-	switch {
-	case err != nil:
-		return listedCommand{}, entry.Errorf("the command %q %v", entry.Text, err)
-	case len(line.Sets) > 0:
-		return listedCommand{}, entry.Errorf("the command %q sets a variable; list its name under env instead", entry.Text)
-	case !line.Simple:
-		return listedCommand{}, entry.Errorf("the command %q must be just the first words of one command", entry.Text)
-	case slices.ContainsFunc(line.Commands[0], shell.Word.IsPattern):
-		return listedCommand{}, entry.Errorf("the command %q has a pattern; list only its first words, since any others may follow", entry.Text)
-	}
-	return listedCommand{entry, line.Commands[0]}, nil
-}
-
-func compileExceptedWord(entry *tree.Node) (string, error) {
-	word := strings.TrimSuffix(entry.Text, "=")
-	if word == "" || strings.ContainsFunc(word, unicode.IsSpace) {
-		return "", entry.Errorf("beside command, except takes single words such as --output, and %q is not one", entry.Text)
-	}
-	return word, nil
-}
-
-func (c *commands) refuse(v rawjson.Value, _ *Env) string {
+func (c *commands) refuse(v rawjson.Value, env *Env) string {
 	if v.Kind() != rawjson.String {
 		return notString
 	}
@@ -76,51 +28,111 @@ func (c *commands) refuse(v rawjson.Value, _ *Env) string {
 			return "sets a variable that is not listed"
 		}
 	}
-	for _, words := range line.Commands {
-		if reason := c.refuseCommand(words); reason != "" {
+	if line.Lost && c.holdsPaths() {
+		return "changes folder in a way that cannot be followed"
+	}
+	paths := newPathFinder(env, c.dir)
+	for _, command := range line.Commands {
+		if reason := c.refuseCommand(c.asRun(command), paths); reason != "" {
 			return reason
 		}
 	}
 	return ""
 }
 
-func (c *commands) refuseCommand(words []shell.Word) string {
-	if !slices.ContainsFunc(c.listed, func(listed listedCommand) bool {
-		return len(words) >= len(listed.words) && slices.Equal(words[:len(listed.words)], listed.words)
-	}) {
-		return "has a command that is not listed"
+func (c *commands) holdsPaths() bool { return slices.ContainsFunc(c.terms, (*terms).holdsPaths) }
+
+// asRun reads git -C FOLDER as git in that folder, if the limit says which folders are allowed.
+func (c *commands) asRun(command shell.Command) shell.Command {
+	words := command.Words
+	if c.terms[0].under != nil && len(words) > 3 && words[0].Text == "git" && words[1].Text == "-C" && !words[2].IsPattern() {
+		command.Words, command.Routes = slices.Concat(words[:1], words[3:]), shell.Onward(command.Routes, words[2])
 	}
-	for _, word := range words {
-		switch {
-		case !slices.ContainsFunc(c.except, word.MayBe):
-		case word.IsPattern():
-			return "has a pattern that could expand to an excepted word (start a file pattern with ./)"
-		default:
-			return "has an excepted word"
-		}
-	}
-	return ""
+	return command
 }
 
-func (c *commands) entries() []ListedCommand {
-	entries := make([]ListedCommand, len(c.listed))
-	for i, listed := range c.listed {
-		entries[i] = ListedCommand{Except: c.except, Line: listed.entry.Line}
-		for _, word := range listed.words {
-			entries[i].Words = append(entries[i].Words, word.Text)
+// refuseCommand needs one entry that admits the command.
+func (c *commands) refuseCommand(command shell.Command, paths *pathFinder) string {
+	reason := "has a command that is not listed"
+	if command.Words[0].Redirects() {
+		reason = shell.ErrRedirection.Error()
+	}
+	for i := range c.listed {
+		if listed := &c.listed[i]; listed.starts(command.Words) {
+			if reason = listed.terms.refuseWords(command.Words); reason == "" {
+				reason = listed.terms.refusePaths(command, paths)
+			}
+			if reason == "" {
+				break
+			}
 		}
+	}
+	return reason
+}
+
+// closes reports whether a line names a path that `never` closes, even a line that cannot be checked in full.
+func (c *commands) closes(v rawjson.Value, env *Env) bool {
+	if v.Kind() != rawjson.String || !c.holdsPaths() {
+		return false
+	}
+	paths := newPathFinder(env, c.dir)
+	for _, command := range shell.Sketch(v.Text()) {
+		command = c.asRun(command)
+		if slices.ContainsFunc(c.termsOf(command.Words), func(t *terms) bool { return t.namesClosed(command, paths) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// termsOf gives the terms that a command is held to. Nothing is known of one that is not listed, so it gets them all.
+func (c *commands) termsOf(words []shell.Word) (chain []*terms) {
+	at := slices.IndexFunc(c.listed, func(l listedCommand) bool { return l.starts(words) && l.terms.refuseWords(words) == "" })
+	if at < 0 {
+		return c.terms
+	}
+	for t := c.listed[at].terms; t != nil; t = t.outer {
+		chain = append(chain, t)
+	}
+	return chain
+}
+
+// entries leaves out the commands that `matches` holds to a form, since any words may follow those of an entry.
+func (c *commands) entries() (entries []ListedCommand) {
+	for _, listed := range c.listed {
+		entry, formed := ListedCommand{Line: listed.entry.Line}, false
+		for t := listed.terms; t != nil; t = t.outer {
+			entry.Except, formed = append(entry.Except, t.except...), formed || t.matches != nil
+		}
+		if formed {
+			continue
+		}
+		for _, word := range listed.words {
+			entry.Words = append(entry.Words, word.Text)
+		}
+		entries = append(entries, entry)
 	}
 	return entries
 }
 
 func (c *commands) String() string {
-	text := "a shell line, without substitutions, variables or redirections to files, whose commands each start with one of " +
-		listingOf(c.listed, func(listed listedCommand) string { return listed.entry.Text })
-	if len(c.except) > 0 {
-		text += "; never with " + listing(c.except)
+	text := "a shell line, without substitutions, variables or redirections to files, whose commands each start with one of "
+	if slices.ContainsFunc(c.listed, func(l listedCommand) bool { return l.words[0].Redirects() }) {
+		text = "a shell line, without substitutions or variables, whose commands each start with one of "
+	}
+	text += listingOf(c.listed, func(listed listedCommand) string { return listed.entry.Text })
+	own := c.terms[0]
+	if len(own.except) > 0 {
+		text += "; never with " + listing(own.except)
 	}
 	if len(c.env) > 0 {
 		text += "; it may set " + listing(c.env)
+	}
+	if own.under != nil {
+		text += "; each path in it must come to " + own.under.String()
+	}
+	if own.never != nil {
+		text += "; each path in it must be " + own.never.String()
 	}
 	return text
 }

@@ -11,6 +11,7 @@ func TestCommandAllowsOrdinaryLines(t *testing.T) {
 	limited(t, coder).allows(
 		"git status", "  git   status  \n", "git status && go test ./... || git diff; git status\ngit diff | head -n 2 |& cat",
 		`git "diff" 'a b' c\ d`, "git status &&\\\n  git diff \\\n| head", `git commit -m "Fix #1" -m ''#2`, "head a[0] 'é'\u00e9", `g\it d'if'f`, `git $'\x64iff' $'a\tb'`, "git diff \\\n  --stat", "git diff HEAD~1 HEAD@{1} {} @{u}..",
+		"git diff *", "git diff *.md ?.go [a-z]* {src,lib}/*.go",
 		`git diff docs/*.md ./* src/{a,b}/*.go {a,b}.txt f{1..3} ~/x`, `git diff '*' "--out*" --output-indicator-new=x -- a=--output`,
 		`git diff '$HOME' "\$(x) \`+"`"+`" a$ "b$" '>' "a;b" a#b`, "git status # ; rm -rf x", "# why\ngit status",
 		"go test 2>&1", "go test >&2", "go test 1>&2", "go test >/dev/null 2>&1", "go test 2> /dev/null", "go test &>/dev/null", `go test >>"/dev/null"`,
@@ -35,7 +36,7 @@ func TestCommandRefuses(t *testing.T) {
 		`git diff $'--outpu\164'`, "git diff --out\\\nput", "git diff \"--out\\\nput\"", "go test -exec x", "head | git diff '--output=a b'",
 		"git diff \"$(cat <<'EOF'\n--output=x\nEOF\n)\"", "git diff \"--out$(cat <<-'EOF'\n\tput\n\n\tEOF\n)\"")
 	s.refuses("could expand", "git diff --{output,stat}=x", "git diff {--output,x}", "git diff --outpu{s..u}", "git diff --outpu?",
-		"git diff --outpu[t]", "git diff *", "git diff *.md", "git diff --output=*", "git diff {-,x}{-,y}output")
+		"git diff --outpu[t]", "git diff -*", "git diff {-,x}*", "git diff --output=*", "git diff {-,x}{-,y}output")
 	s.refuses("substitution or a variable", "head $F", `head "$F"`, "head ${F:-x}", "head $(git status)", "head `git status`", `head "$(head)"`,
 		"head $((1))", "head $[1]", "head <(git diff)", "head >(cat)", "head $1", "head $?", `head $"x"`, "head @(a|b)", "CI=$(head) go test",
 		"head x{$,}HOME", `head x{Z..a}'$(rm x)'`, "head $(cat <<'EOF'\na\nEOF\n)", "head \"$(cat x <<'EOF'\na\nEOF\n)\"",
@@ -45,7 +46,7 @@ func TestCommandRefuses(t *testing.T) {
 	s.refuses("here-document", "cat <<EOF\n$(rm x)\nEOF", "cat <<EOF\nplain\nEOF", "head \"$(cat <<EOF\n$x\nEOF\n)\"")
 	s.refuses("literal text", "CI+=1 go test", "CI=~/x go test", "CI=(a); go test", "CI[0]=1; go test", "export -f head")
 	s.refuses("construct", "head() { rm x; }", "for PATH in .; do head; done", "[[ -v x ]]", "((1))", "let x=1", "coproc head", "declare CI=1", "case a in a) head;; esac")
-	s.refuses("no command", "", " \n", "# note", "CI=1", ">/dev/null")
+	s.refuses("no command", "", " \n", "# note", "CI=1", ">/dev/null", ">x")
 	s.refuses("not a valid", "head 'x", "head &&", "head )", "cat <<'EOF'\nno end")
 	s.refuses("carriage return", "head \\\r\nrm x", "git\rdiff", "git diff --out\x00put")
 	s.refuses("different ways", "head # a\\\nrm x", "head; -a=[#; rm x", "head | time head", "head &\\\n>/dev/null head", "head \\\\\\\nx", `head a\`, "head $\\\n(rm x)", `git diff $'--output\0x'`, `head $'\''`, "head &>/dev/null rm x",

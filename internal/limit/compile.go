@@ -36,8 +36,9 @@ var kinds = []kind{
 	{keys: []string{"matches"}, compile: compileMatches},
 	{keys: []string{"url"}, bounds: true, compile: compileURL},
 	{keys: []string{"email"}, bounds: true, compile: compileEmail},
-	{keys: []string{"command"}, beside: []string{"except", "env"}, bounds: true, compile: compileCommand},
+	{keys: []string{"command"}, beside: []string{"except", "env", "under", "never"}, bounds: true, compile: compileCommand},
 	{keys: []string{"under"}, beside: []string{"except", "local"}, bounds: true, compile: compileUnder},
+	{keys: []string{"never"}, compile: compileNever},
 }
 
 // Keys lists every key that a limit may have.
@@ -117,7 +118,7 @@ func compileLimit(node *tree.Node, origin Origin) (*Limit, error) {
 	limit := &Limit{Line: node.Line, contents: sourceOf(node, "each", "fields"), bounded: node.Get("min") != nil && node.Get("max") != nil}
 	var understood []string
 	for _, kind := range kinds {
-		if !slices.ContainsFunc(kind.keys, func(key string) bool { return node.Get(key) != nil }) {
+		if !slices.ContainsFunc(kind.keys, func(key string) bool { return node.Get(key) != nil && !slices.Contains(understood, key) }) {
 			continue
 		}
 		check, err := kind.compile(node, origin)

@@ -15,6 +15,8 @@ type Env struct {
 	Pinned []string
 	// Writes says that the call changes something.
 	Writes bool
+	// Dir is the folder that the tool runs in, if the door knows it. Otherwise it is taken to be the policy's.
+	Dir string
 	// Disk is where `under` follows links and sees what a folder holds.
 	Disk Disk
 	// Private are files that `under` treats as excepted: the store and the admin token.

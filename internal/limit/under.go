@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
@@ -26,24 +27,27 @@ type listedFolder struct {
 }
 
 func compileUnder(limit *tree.Node, origin Origin) (check, error) {
-	c := &under{local: true}
-	var err error
+	c, err := compileFolders(limit, origin)
+	if err != nil {
+		return nil, err
+	}
 	if local := limit.Get("local"); local != nil {
 		if c.local, err = local.Bool(); err != nil {
 			return nil, err
 		}
 	}
-	c.folders, err = compileEach(limit.Get("under"), func(entry *tree.Node) (listedFolder, error) {
-		folder, err := CompileFolder(entry, origin)
-		return listedFolder{Folder: folder}, err
-	})
-	if err != nil {
-		return nil, err
-	}
 	c.except, err = compileEach(limit.Get("except"), func(entry *tree.Node) (string, error) {
 		return entry.Text, c.addException(entry, origin)
 	})
 	return c, err
+}
+
+func compileFolders(limit *tree.Node, origin Origin) (*under, error) {
+	folders, err := compileEach(limit.Get("under"), func(entry *tree.Node) (listedFolder, error) {
+		folder, err := CompileFolder(entry, origin)
+		return listedFolder{Folder: folder}, err
+	})
+	return &under{folders: folders, local: true}, err
 }
 
 // addException gives a glob that starts with a listed folder to that folder, and a relative one to all.
@@ -84,7 +88,7 @@ func (c *under) refuse(v rawjson.Value, env *Env) string {
 		return reason
 	}
 	if c.local {
-		return c.refuseOnDisk(path, env)
+		return c.refuseOnDisk(path, env, false)
 	}
 	var s standing
 	var scratch pathBuffer
@@ -98,7 +102,7 @@ func (c *under) refuse(v rawjson.Value, env *Env) string {
 			s.meet(path, folder, except)
 		}
 	}
-	return s.refuse(path, env)
+	return cmp.Or(s.refuse(), env.refuseOwn(path, s.listed))
 }
 
 // standing is how one name of a path lies among the listed folders.
@@ -113,7 +117,7 @@ func (s *standing) meet(path, folder string, except globs) {
 	}
 }
 
-func (s *standing) refuse(path string, env *Env) string {
+func (s *standing) refuse() string {
 	switch {
 	case !s.inside && s.unstated:
 		return unfitFact
@@ -122,7 +126,7 @@ func (s *standing) refuse(path string, env *Env) string {
 	case s.excepted:
 		return "is an excepted path, or inside one"
 	}
-	return env.refuseOwn(path, s.listed)
+	return ""
 }
 
 func (c *under) String() string {

@@ -9,7 +9,8 @@ type root struct {
 }
 
 // refuseOnDisk holds every name that the path has to the folders, under every name that they have.
-func (c *under) refuseOnDisk(path string, env *Env) string {
+// entering says that the path is only a folder to work in, so what it holds does not count.
+func (c *under) refuseOnDisk(path string, env *Env, entering bool) string {
 	if env.Disk == nil {
 		return notFollowed
 	}
@@ -25,7 +26,11 @@ func (c *under) refuseOnDisk(path string, env *Env) string {
 				s.meet(name, folder, root.except)
 			}
 		}
-		if reason := s.refuse(name, env); reason == outside && i > 0 {
+		reason := s.refuse()
+		if reason == "" && !entering {
+			reason = env.refuseOwn(name, s.listed)
+		}
+		if reason == outside && i > 0 {
 			return "leads outside the allowed folders through a link"
 		} else if reason != "" {
 			return reason
@@ -39,7 +44,7 @@ func (c *under) refuseOnDisk(path string, env *Env) string {
 		if reason := env.refuseHardLink(f); reason != "" {
 			return reason
 		}
-		if f.info.IsDir() {
+		if f.info.IsDir() && !entering {
 			if reason := refuseFolder(f.path, target.names, roots, env.Disk); reason != "" {
 				return reason
 			}

@@ -17,47 +17,55 @@ const (
 
 // Each error completes the sentence "the line …", and never quotes it.
 var (
-	errTooLong      = errors.New("is longer than the limit of 256 KiB for a shell line")
-	errTooDeep      = errors.New("is nested deeper than the limit of 64 levels")
-	errSyntax       = errors.New("is not a valid shell line")
-	errEmpty        = errors.New("has no command")
-	errControl      = errors.New("has a carriage return or a NUL")
-	errAmbiguous    = errors.New("has a spelling that shells read in different ways")
-	errConstruct    = errors.New("has a function, a for loop or another construct whose effect cannot be checked")
-	errExpansion    = errors.New("has a substitution or a variable")
-	errAssignment   = errors.New("sets a variable to something other than literal text")
-	errRedirection  = errors.New("has a redirection other than 2>&1, >&2 or output to /dev/null")
+	errTooLong    = errors.New("is longer than the limit of 256 KiB for a shell line")
+	errTooDeep    = errors.New("is nested deeper than the limit of 64 levels")
+	errSyntax     = errors.New("is not a valid shell line")
+	errEmpty      = errors.New("has no command")
+	errControl    = errors.New("has a carriage return or a NUL")
+	errAmbiguous  = errors.New("has a spelling that shells read in different ways")
+	errConstruct  = errors.New("has a function, a for loop or another construct whose effect cannot be checked")
+	errExpansion  = errors.New("has a substitution or a variable")
+	errAssignment = errors.New("sets a variable to something other than literal text")
+	// ErrRedirection is also for a caller that admits no redirection to a file.
+	ErrRedirection  = errors.New("has a redirection other than 2>&1, >&2 or output to /dev/null")
 	errHereDocument = errors.New("has a here-document whose delimiter is not a plain word in quotes")
 )
 
 // Line is all that a shell line can do.
 type Line struct {
-	// Commands holds the words of each command. There is at least one.
-	Commands [][]Word
+	// Commands has at least one.
+	Commands []Command
 	// Sets names the variables that are set, all to literal text.
 	Sets []string
 	// Simple says that the line is one command, with no operator or redirection.
 	Simple bool
+	// Lost says that the line changes folder in a way that the commands' routes do not show.
+	Lost bool
+}
+
+// Command is a simple command. A redirection to or from a file counts as the command > or <.
+type Command struct {
+	Words []Word
+	// Routes lead to each folder that it may run in.
+	Routes []*Route
+	// OptionsEnd is the place in the line after its last word, or before its first --.
+	OptionsEnd int
 }
 
 // Parse reads a line, and fails unless all that it can do is plain from its text.
 func Parse(text string) (*Line, error) {
 	switch {
-	case len(text) > MaxLength:
-		return nil, errTooLong
 	case strings.ContainsAny(text, "\r\x00"):
 		return nil, errControl
 	case hasDoubtfulBackslash(text):
 		return nil, errAmbiguous
 	}
-	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(shallowReader{strings.NewReader(text)}, "")
-	if errors.Is(err, errTooDeep) {
-		return nil, errTooDeep
-	} else if err != nil {
-		return nil, errSyntax
+	file, err := parse(text)
+	if err != nil {
+		return nil, err
 	}
 	r := &reader{source: text}
-	if r.statements(file.Stmts, 0); r.err != nil {
+	if r.statements(file.Stmts, []*Route{nil}, 0); r.err != nil {
 		return nil, r.err
 	}
 	if len(r.Commands) == 0 {
@@ -69,6 +77,17 @@ func Parse(text string) (*Line, error) {
 	first := file.Stmts[0]
 	r.Simple = text == export || (len(file.Stmts) == 1 && bareCall(first) != nil && len(first.Redirs) == 0)
 	return &r.Line, nil
+}
+
+func parse(text string) (*syntax.File, error) {
+	if len(text) > MaxLength {
+		return nil, errTooLong
+	}
+	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(shallowReader{strings.NewReader(text)}, "")
+	if err != nil && !errors.Is(err, errTooDeep) {
+		err = errSyntax
+	}
+	return file, err
 }
 
 // shallowReader stops the parser, which has no limit of its own, once it has recursed far past MaxDepth.

@@ -32,13 +32,15 @@ func randomLine(random *rand.Rand) string {
 	return line
 }
 
-// foresees reports whether a command that ran is one of the line's, and has -x only if that was foreseen.
+// foresees reports whether a command that ran is one of the line's, and has -x only if that was
+// foreseen, or is the name of a file that a leading glob found.
 func (l *Line) foresees(ran []string) bool {
 	hasOption := slices.ContainsFunc(ran, func(arg string) bool { return arg == "-x" || strings.HasPrefix(arg, "-x=") })
-	return slices.ContainsFunc(l.Commands, func(words []Word) bool {
+	return slices.ContainsFunc(l.Commands, func(command Command) bool {
+		words := command.Words
 		for i, word := range words {
 			if word.IsPattern() || word.tilde {
-				return !hasOption || slices.ContainsFunc(words, func(w Word) bool { return w.MayBe("-x") })
+				return !hasOption || slices.ContainsFunc(words, func(w Word) bool { return w.MayBe("-x") || (w.wild && w.fixed == 0) })
 			}
 			if i == len(ran) || ran[i] != word.Text {
 				return false
@@ -93,7 +95,7 @@ func FuzzParse(f *testing.F) {
 			interp.OpenHandler(func(_ context.Context, path string, _ int, _ os.FileMode) (io.ReadWriteCloser, error) {
 				mutex.Lock()
 				defer mutex.Unlock()
-				if path != "/dev/null" {
+				if path != "/dev/null" && !line.foresees([]string{">", path}) && !line.foresees([]string{"<", path}) {
 					unseen = append(unseen, "open "+path)
 					return nil, errors.ErrUnsupported
 				}

@@ -6,28 +6,35 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-func (r *reader) redirect(redirect *syntax.Redirect, statement *syntax.Stmt) {
+func (r *reader) redirect(redirect *syntax.Redirect, statement *syntax.Stmt, at []*Route) {
 	if isHereDocument(redirect) {
 		r.hereDocument(redirect)
 		return
 	}
-	target := r.word(redirect.Word)
-	allowed := target == Word{Text: "/dev/null"}
-	switch redirect.Op {
-	case syntax.RdrOut, syntax.AppOut, syntax.RdrClob:
-	case syntax.DplOut:
-		allowed = allowed || target == Word{Text: "1"} || target == Word{Text: "2"}
-	case syntax.RdrAll, syntax.AppAll:
-		// To sh, &> ends the command, and the words after it are another.
-		if statement.Cmd != nil && statement.Cmd.End().After(redirect.Pos()) {
-			r.fail(errAmbiguous)
-		}
-	default:
-		allowed = false
+	operator, target := redirection(redirect.Op), r.word(redirect.Word)
+	discards := target == Word{Text: "/dev/null"} && redirect.Op != syntax.RdrIn
+	joins := redirect.Op == syntax.DplOut && (discards || target == Word{Text: "1"} || target == Word{Text: "2"})
+	// To sh, &> ends the command, and the words after it are another.
+	if (redirect.Op == syntax.RdrAll || redirect.Op == syntax.AppAll) && statement.Cmd != nil && statement.Cmd.End().After(redirect.Pos()) {
+		r.fail(errAmbiguous)
 	}
-	if from := redirect.N; !allowed || (from != nil && from.Value != "1" && from.Value != "2") {
-		r.fail(errRedirection)
+	switch from := redirect.N; {
+	case (!operator.redirects && !joins) || (from != nil && from.Value != "1" && from.Value != "2"):
+		r.fail(ErrRedirection)
+	case !discards && !joins:
+		r.Commands = append(r.Commands, Command{Words: []Word{operator, target}, Routes: at})
 	}
+}
+
+// redirection gives the word that stands for an operator which reads or writes a file.
+func redirection(operator syntax.RedirOperator) Word {
+	switch operator {
+	case syntax.RdrOut, syntax.AppOut, syntax.RdrClob, syntax.RdrAll, syntax.AppAll:
+		return Word{Text: ">", redirects: true}
+	case syntax.RdrIn:
+		return Word{Text: "<", redirects: true}
+	}
+	return Word{}
 }
 
 func isHereDocument(redirect *syntax.Redirect) bool {

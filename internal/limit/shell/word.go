@@ -15,34 +15,16 @@ type Word struct {
 	fixed int
 	// wild says that the word can expand to characters that are not in it.
 	wild, braces, tilde bool
+	redirects           bool
+	// pattern is the word as it was written, if it is a pattern.
+	pattern *syntax.Word
 }
 
 // IsPattern reports whether the word has a glob or braces, and so may become other words.
 func (w Word) IsPattern() bool { return w.wild || w.braces }
 
-// MayBe reports whether the command may get option from this word, alone or before =.
-func (w Word) MayBe(option string) bool {
-	if w.tilde && strings.HasPrefix(option, "/") {
-		return true
-	}
-	start := w.Text
-	if w.IsPattern() {
-		start = w.Text[:w.fixed]
-	}
-	if rest, ok := strings.CutPrefix(start, option); ok {
-		return rest == "" || rest[0] == '='
-	}
-	return strings.HasPrefix(option, start) && (w.wild || (w.braces && isSubsequence(option, w.Text)))
-}
-
-func isSubsequence(wanted, text string) bool {
-	for i := 0; i < len(text) && wanted != ""; i++ {
-		if text[i] == wanted[0] {
-			wanted = wanted[1:]
-		}
-	}
-	return wanted == ""
-}
+// Redirects reports whether the word is the > or < that a redirection has in place of a program.
+func (w Word) Redirects() bool { return w.redirects }
 
 func (r *reader) word(word *syntax.Word) Word {
 	s := r.spell(word)
@@ -58,7 +40,7 @@ func (r *reader) word(word *syntax.Word) Word {
 		}
 	}
 	if w.IsPattern() {
-		w.fixed = strings.IndexAny(bare, "*?[{")
+		w.fixed, w.pattern = strings.IndexAny(bare, "*?[{"), word
 	}
 	return w
 }

@@ -1,0 +1,81 @@
+package limit
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/vicar/vicar/internal/limit/shell"
+)
+
+// operands gives the words of a command that may be paths. That is all of them, except
+// where a common program is known to take a word as text.
+func operands(words []shell.Word) []shell.Word {
+	program, rest := words[0].Text, words[1:]
+	if program == "git" && len(rest) > 0 && rest[0].Text == "grep" {
+		program, rest = "grep", rest[1:]
+	}
+	switch program {
+	case "echo", "printf", "tr", "basename", "dirname":
+		return nil
+	case "cut":
+		return withoutDelimiter(rest)
+	case "grep", "egrep", "fgrep", "rg":
+		return slices.DeleteFunc(withoutPattern(rest), excludesFiles)
+	}
+	return rest
+}
+
+func withoutDelimiter(words []shell.Word) (kept []shell.Word) {
+	for i, word := range words {
+		isOption := strings.HasPrefix(word.Text, "-d") || (word.Text == "/" && i > 0 && words[i-1].Text == "-d")
+		if !isOption || word.IsPattern() {
+			kept = append(kept, word)
+		}
+	}
+	return kept
+}
+
+// withoutPattern drops a search's first operand, which is its pattern unless an option gives one.
+func withoutPattern(words []shell.Word) []shell.Word {
+	kept := slices.Clone(words)
+	first := slices.IndexFunc(words, func(w shell.Word) bool { return !strings.HasPrefix(w.Text, "-") || w.Text == "-" || w.Text == "--" })
+	if first >= 0 && words[first].Text == "--" {
+		first++
+	}
+	if first < 0 || first == len(words) || words[first].IsPattern() || slices.ContainsFunc(words, givesPattern) {
+		return kept
+	}
+	return slices.Delete(kept, first, first+1)
+}
+
+func givesPattern(word shell.Word) bool {
+	return slices.ContainsFunc([]string{"-e", "-f", "--regexp", "--files"}, word.MaySpell)
+}
+
+func excludesFiles(word shell.Word) bool {
+	name, _, _ := strings.Cut(word.Text, "=")
+	return name == "--exclude" || name == "--exclude-dir" || strings.HasPrefix(word.Text, "--glob=!")
+}
+
+// pathsIn yields the parts of a word that may be a path: all of it, and an option's value. It
+// also yields, as text, what follows a : or an @, as in HEAD:.env, which may not be on this disk.
+func pathsIn(word string) iter.Seq2[string, bool] {
+	return func(yield func(part string, inText bool) bool) {
+		parts := append(make([]string, 0, 4), word)
+		if _, value, found := strings.Cut(word, "="); found {
+			parts = append(parts, value)
+		}
+		if len(word) > 2 && word[0] == '-' && word[1] != '-' {
+			parts = append(parts, word[2:], strings.TrimLeft(word[1:], nameCharacters))
+		}
+		for i, part := range parts {
+			if part != "" && !slices.Contains(parts[:i], part) && !yield(part, false) {
+				return
+			}
+		}
+		if at := strings.LastIndexAny(word, ":@"); at >= 0 && !strings.HasPrefix(word[at:], "://") {
+			yield(word[at+1:], true)
+		}
+	}
+}

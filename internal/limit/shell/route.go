@@ -1,0 +1,67 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+)
+
+// mostRoutes is how many ways through a line's cd commands are followed.
+const mostRoutes = 64
+
+// Route is a series of cd commands that have succeeded. nil is the folder that the line starts in.
+type Route struct {
+	Before *Route
+	To     Word
+}
+
+// flow is where the shell may be after a statement, if that succeeded and if it failed.
+type flow struct{ ok, failed []*Route }
+
+func stay(at []*Route) flow { return flow{at, at} }
+
+func (r *reader) union(a, b []*Route) []*Route {
+	for _, route := range b {
+		if !slices.Contains(a, route) {
+			a = append(slices.Clip(a), route)
+		}
+	}
+	if len(a) > mostRoutes {
+		r.Lost, a = true, a[:1]
+	}
+	return a
+}
+
+func (r *reader) anyhow(f flow) []*Route { return r.union(f.ok, f.failed) }
+
+// move gives where a simple command leaves the shell.
+func (r *reader) move(words []Word, at []*Route) flow {
+	switch name := words[0].Text; {
+	case name == "cd" && len(words) == 1:
+		return r.enter(Word{Text: "~", tilde: true}, at)
+	case name == "cd" && len(words) == 2 && !words[1].IsPattern() && strings.IndexAny(words[1].Text, "-+") != 0:
+		return r.enter(words[1], at)
+	case name == "cd" || name == "chdir" || name == "pushd" || name == "popd" || name == "eval" || name == "source" || name == ".",
+		(name == "builtin" || name == "command") && slices.Contains(words, Word{Text: "cd"}):
+		r.Lost = true
+	}
+	return stay(at)
+}
+
+func (r *reader) enter(folder Word, at []*Route) flow {
+	if r.moves++; r.moves > mostRoutes {
+		r.Lost = true
+		return stay(at)
+	}
+	return flow{ok: Onward(at, folder), failed: at}
+}
+
+// Onward gives the routes that lead from some others to a folder.
+func Onward(routes []*Route, folder Word) (onward []*Route) {
+	if folder.tilde || strings.HasPrefix(folder.Text, "/") {
+		routes = []*Route{nil}
+	}
+	for _, route := range routes {
+		onward = append(onward, &Route{route, folder})
+	}
+	return onward
+}
