@@ -89,6 +89,7 @@ func (p *program) runHere(flags *agentFlags) (err error) {
 		return err
 	}
 	defer done()
+	defer keepHeapFloor()()
 	var issued authority.Answer
 	if start.Narrowing = p.request.Narrowing; p.parent == "" {
 		issued, err = allowed(e.Start(ctx, start))

@@ -82,6 +82,8 @@ func serve(ctx context.Context, p *policy.Policy, store, address string, watch b
 		defer observers.watchPolicy(e)()
 	}
 	fmt.Fprintf(log, "vicar is listening on http://%s\nThe admin token is in %s\n", listener.Addr(), tree.Printable(source))
+	defer keepHeapFloor()()
+	context.AfterFunc(ctx, mcp.StopWaiting)
 	return serveUntil(ctx, listener, doors, doors.StopWaiting)
 }
 

@@ -111,7 +111,8 @@ func (d *dispatch) run(ctx context.Context) finding {
 		return d.fault(err)
 	}
 	out := d.request()
-	if err := d.checkDefinition(ctx, link, out); err != nil {
+	out.Recheck = func(ctx context.Context) error { return d.checkDefinition(ctx, link, out) }
+	if err := out.Recheck(ctx); err != nil {
 		return d.fault(err)
 	}
 	result, err := d.converse(ctx, link, out)

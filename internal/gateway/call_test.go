@@ -111,7 +111,7 @@ func TestATokenInMetaGoesFirst(t *testing.T) {
 
 func TestAListShowsTheGrantsToolsAndLimits(t *testing.T) {
 	onScripted(t, desk, func(r *rig) {
-		r.equal("the tools", r.names("tools/list", "tools"), "say send x_cho x_xact memory_read memory_write")
+		r.equal("the tools", r.listed(), "say send x_cho x_xact memory_read memory_write")
 		list := r.modern(r.Context(), "tools/list", `{"cursor":""}`, "{}").Result
 		r.has(list.Raw(), `"cacheScope":"private"`, `"x-hint":7`, `"outputSchema"`)
 		r.equal("what x_xact gives", r.tool("x_xact", "{}").Result.Raw(), exactResult)
@@ -121,7 +121,7 @@ func TestAListShowsTheGrantsToolsAndLimits(t *testing.T) {
 		r.lacks(schema.Raw(), "tenant")
 
 		r.allowed(r.engine.Revoke(r.Context(), r.root.Grant.ID, ""))
-		r.equal("the tools of a revoked grant", r.names("tools/list", "tools"), "")
+		r.equal("the tools of a revoked grant", r.listed(), "")
 		r.refuses(r.tool("say", `{"text":"hello"}`), authority.WorkflowCancelled)
 		r.refuses(r.tool("local", "{}"), authority.WorkflowCancelled)
 	})
@@ -196,10 +196,10 @@ func TestAChangedDefinitionIsWithheldUntilItIsAccepted(t *testing.T) {
 		return changed
 	}
 	onScripted(t, anyLookup, func(r *rig) {
-		r.equal("the tools at first", r.names("tools/list", "tools"), "echo exact crash")
+		r.equal("the tools at first", r.listed(), "echo exact crash")
 		r.tool("change", "{}")
 		r.refuses(r.tool("echo", "{}"), definitionChanged)
-		r.equal("the tools after the change", r.names("tools/list", "tools"), "exact crash")
+		r.equal("the tools after the change", r.listed(), "exact crash")
 		r.equal("the calls heard", r.count(`"name":"echo"`), 0)
 
 		change := changes(r)[0]

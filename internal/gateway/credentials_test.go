@@ -31,7 +31,7 @@ func TestACredentialThatAServerEchoesIsHidden(t *testing.T) {
 		a := r.tool("leak", "{}", `"_meta":{"progressToken":1,"vicar/key":"k"}`)
 		r.equal("the answer", a.text(), "it is [credential]")
 		r.has(a.body, `"message":"[credential]"`, `"[credential]":"[credential] [credential]`)
-		r.Gateway.Close()
+		r.Close()
 		r.lacks(a.body+r.stored()+strings.Join(logged.all(), ""), secret, base64.RawStdEncoding.EncodeToString([]byte(secret)))
 		r.has(r.stored(), "it is [credential]")
 		r.has(strings.Join(logged.all(), ""), "my key is [credential]")

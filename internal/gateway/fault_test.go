@@ -66,7 +66,7 @@ func TestAClientCancels(t *testing.T) {
 func TestClosingRecordsTheCallsUnderWay(t *testing.T) {
 	onScripted(t, anyWrite, func(r *rig) {
 		done := r.meanwhile(func() answer { return r.tool("hang", "{}") })
-		r.Gateway.Close()
+		r.Close()
 		r.equal("the outcomes", r.outcomes(), "unknown")
 		r.refuses(<-done, outcomeUnknown)
 		r.equal("the status afterwards", r.tool("echo", "{}").status, http.StatusServiceUnavailable)
@@ -97,7 +97,7 @@ tools:
   unset: {server: unset, trusted: true}
 agents: {a: {allow: {echo: , hang: , down: , absent: , unset: }}}`, good.URL, down.URL))
 	r.heard = good.heard.all
-	r.equal("the tools", r.names("tools/list", "tools"), "echo")
+	r.equal("the tools", r.listed(), "echo")
 	r.has(r.tool("down", "{}").text(), "SERVER_UNAVAILABLE: the server down cannot be reached", "was not run")
 	r.has(r.tool("absent", "{}").text(), "SERVER_UNAVAILABLE: the server absent could not be started")
 	r.has(r.tool("unset", "{}").text(), "needs the variable NO_SUCH_VARIABLE")
@@ -107,6 +107,9 @@ agents: {a: {allow: {echo: , hang: , down: , absent: , unset: }}}`, good.URL, do
 	good.epoch.Add(1)
 	good.CloseClientConnections()
 	r.equal("the answer after a restart", r.tool("echo", "{}").text(), "{}")
+	good.epoch.Add(1)
+	good.script.changed.Store(true)
+	r.refuses(r.tool("echo", "{}"), definitionChanged)
 	r.equal("the calls heard", r.count(`"name":"echo"`), 1)
 }
 
@@ -136,7 +139,7 @@ func TestAThousandSessionsLeaveNothingBehind(t *testing.T) {
 		}
 		return true
 	})
-	r.Gateway.Close()
+	r.Close()
 	if process, err := os.FindProcess(must(strconv.Atoi(pid))); err == nil && process.Signal(syscall.Signal(0)) == nil {
 		t.Error("the server outlived the gateway")
 	}

@@ -40,7 +40,7 @@ func newRig(t *testing.T, source string) *rig {
 	r.Gateway = New(e)
 	r.server = httptest.NewServer(r.Gateway)
 	t.Cleanup(func() {
-		r.Gateway.Close()
+		r.Close()
 		r.server.Close()
 		e.Close()
 		store.Close()
@@ -136,21 +136,21 @@ func (r *rig) tool(name, args string, more ...string) answer {
 	return r.rpc("tools/call", "{"+strings.Join(append([]string{`"name":"` + name + `"`, `"arguments":` + args}, more...), ",")+"}")
 }
 
-// modern makes a request of the modern revision. params are members, without _meta.
-func (r *rig) modern(ctx context.Context, method, params, capabilities string, header ...string) answer {
+// modern makes a request of the modern revision. It adds the protocol's keys to _meta.
+func (r *rig) modern(ctx context.Context, method, params, capabilities string) answer {
 	given := must(rawjson.Parse([]byte(params)))
 	meta := mcpwire.Object(nil).SetText(mcpwire.MetaRevision, mcpwire.Modern).Set(mcpwire.MetaCapabilities, capabilities).Copy(given.Get("_meta"))
-	header = append(header, mcpwire.HeaderRevision, mcpwire.Modern, mcpwire.HeaderMethod, method)
+	header := []string{mcpwire.HeaderRevision, mcpwire.Modern, mcpwire.HeaderMethod, method}
 	if key := mcpwire.NameKey(method); key != "" {
 		header = append(header, mcpwire.HeaderName, given.Get(key).Text())
 	}
 	return r.post(ctx, string(mcpwire.Request("1", method, mcpwire.Object(nil).Copy(given, "_meta").Set("_meta", meta.JSON()).JSON())), header...)
 }
 
-func (r *rig) names(method, field string) string {
+func (r *rig) listed() string {
 	var names []string
-	for item := range r.rpc(method, "{}").Result.Get(field).Items() {
-		names = append(names, cmp.Or(item.Get("uri"), item.Get("name")).Text())
+	for item := range r.rpc("tools/list", "{}").Result.Get("tools").Items() {
+		names = append(names, item.Get("name").Text())
 	}
 	return strings.Join(names, " ")
 }
@@ -210,8 +210,8 @@ func (r *rig) eventually(what string, holds func() bool) {
 func (r *rig) outcomes() string {
 	var outcomes []string
 	_ = r.engine.Store().View(r.Context(), func(reader journal.Reader) error {
-		for record := range reader.Events(r.root.Grant.Run, 0) {
-			if record.Type == authority.EventResult {
+		for record, err := range reader.Events(r.root.Grant.Run, 0) {
+			if must(record, err).Type == authority.EventResult {
 				outcomes = append(outcomes, string(must(authority.ReadEvent(&record)).Outcome))
 			}
 		}

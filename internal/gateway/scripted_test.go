@@ -172,13 +172,15 @@ func (t *transcript) all() []string {
 // scriptedHTTP is a scripted server with sessions. It notes each message after the request's header.
 type scriptedHTTP struct {
 	*httptest.Server
-	heard transcript
+	heard  transcript
+	script *scripted
 	// epoch counts its restarts, each of which forgets the sessions.
 	epoch atomic.Int32
 }
 
 func newScriptedHTTP(t *testing.T) *scriptedHTTP {
 	h, s := new(scriptedHTTP), &scripted{note: func(string) {}}
+	h.script = s
 	h.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		session := fmt.Sprint("s", h.epoch.Load())

@@ -1,4 +1,3 @@
-//lint:file-ignore SA1019 Sampling and logging are deprecated, and clients still use them.
 package gateway
 
 import (
@@ -123,6 +122,7 @@ func (r *rig) connect(transport, revision string) (*mcp.ClientSession, *transcri
 		ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 			return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"name": "Ann"}}, nil
 		},
+		//nolint:staticcheck // Sampling is deprecated, and clients still use it.
 		CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
 			return &mcp.CreateMessageResult{Role: "assistant", Model: "scripted", Content: &mcp.TextContent{Text: "a scripted answer"}}, nil
 		},

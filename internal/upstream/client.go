@@ -6,6 +6,7 @@ package upstream
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net/http"
 	"sync"
@@ -48,6 +49,8 @@ type Request struct {
 	// Caller tells apart those who share the client. What a server does not tie to a
 	// request reaches a caller only while the connection has served no other.
 	Caller string
+	// Recheck, if set, may stop a request that a restarted server turned away from being sent again.
+	Recheck func(context.Context) error
 	// Notify, if set, gets the notifications about the request, in order, before Do returns.
 	Notify func(method string, params rawjson.Value)
 	// Ask, if set, answers a legacy server's own requests with a result or an error, as JSON.
@@ -60,9 +63,11 @@ type Client struct {
 	options  Options
 	secrets  secrets
 	oauth    *oauth
-	life     context.Context
-	end      context.CancelCauseFunc
-	workers  sync.WaitGroup
+	// tls is nil, for the system's roots, except in tests.
+	tls     *tls.Config
+	life    context.Context
+	end     context.CancelCauseFunc
+	workers sync.WaitGroup
 
 	live  atomic.Pointer[connection]
 	lists [len(listKinds)]cachedList
@@ -101,13 +106,12 @@ func (c *Client) Close() {
 }
 
 // spawn runs work that Close waits for, unless the client is closed.
-func (c *Client) spawn(work func()) (spawned bool) {
+func (c *Client) spawn(work func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if spawned = c.life.Err() == nil; spawned {
+	if c.life.Err() == nil {
 		c.workers.Go(work)
 	}
-	return spawned
 }
 
 // Call calls a tool. args is a JSON object.
@@ -115,12 +119,17 @@ func (c *Client) Call(ctx context.Context, tool, args string) (rawjson.Value, er
 	return c.Do(ctx, &Request{Method: "tools/call", Name: tool, Params: mcpwire.Object(nil).SetText("name", tool).Set("arguments", args)})
 }
 
-// Do sends a request and gives its result. An error is an *RPCError or a *Fault.
+// Do sends a request and gives its result. An error is an *RPCError, a *Fault, or that of Recheck.
 func (c *Client) Do(ctx context.Context, request *Request) (rawjson.Value, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.settings.Timeout, errTimedOut)
 	defer cancel()
 	result, err := c.try(ctx, request)
-	if errors.Is(err, errStale) {
+	if errors.Is(err, errStale) && !wasSent(err) {
+		if request.Recheck != nil {
+			if err := request.Recheck(ctx); err != nil {
+				return result, err
+			}
+		}
 		result, err = c.try(ctx, request)
 	}
 	return result, c.explain(err)

@@ -71,6 +71,7 @@ func (conn *connection) retire() {
 
 // fail cuts off the requests under way.
 func (conn *connection) fail(cause error) {
+	conn.retired.CompareAndSwap(nil, new(time.Now()))
 	conn.end(cause)
 	conn.retire()
 }
@@ -84,7 +85,7 @@ func (conn *connection) endIfDrained() {
 			return
 		}
 	}
-	conn.end(errStale)
+	conn.end(errBrokeOff)
 }
 
 func (conn *connection) do(ctx context.Context, request *Request) (rawjson.Value, error) {
@@ -96,6 +97,9 @@ func (conn *connection) do(ctx context.Context, request *Request) (rawjson.Value
 	}
 	call := conn.begin(ctx, request)
 	defer conn.finish(call)
+	if !conn.usable() {
+		return rawjson.Value{}, unsent{errStale}
+	}
 	response, err := conn.transport.exchange(ctx, call, mcpwire.Request(call.id, request.Method, call.params()))
 	switch {
 	case err != nil && ctx.Err() != nil && wasSent(err):

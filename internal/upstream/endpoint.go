@@ -1,12 +1,9 @@
 package upstream
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -17,14 +14,15 @@ import (
 	"github.com/vicar/vicar/internal/rawjson"
 )
 
+const maxRedirects = 5
+
 var errRedirect = errors.New("redirected to another origin or method, which vicar does not follow")
 
 // endpoint is the transport to a server over Streamable HTTP.
 type endpoint struct {
 	conn    *connection
 	url     *url.URL
-	client  *http.Client
-	header  http.Header
+	carrier carrier
 	session atomic.Pointer[string]
 }
 
@@ -34,23 +32,17 @@ func newEndpoint(conn *connection) (transport, error) {
 	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
 		return nil, errors.New("has a url that is not an http or https address")
 	}
-	e := &endpoint{conn: conn, url: address, header: http.Header{}}
-	e.client = &http.Client{Transport: newRoundTripper(address), CheckRedirect: sameOrigin}
-	e.header.Set("Content-Type", "application/json")
-	e.header.Set("Accept", "application/json, text/event-stream")
-	e.header.Set("User-Agent", "vicar")
+	header := http.Header{}
+	if password, given := address.User.Password(); given || address.User.Username() != "" {
+		(&http.Request{Header: header}).SetBasicAuth(address.User.Username(), password)
+	}
+	header.Set("Content-Type", "application/json")
+	header.Set("Accept", "application/json, text/event-stream")
+	header.Set("User-Agent", "vicar")
 	for name, value := range settings.Headers {
-		e.header.Set(name, strings.TrimSpace(value))
+		header.Set(name, strings.TrimSpace(value))
 	}
-	return e, checkHeader(e.header)
-}
-
-func sameOrigin(next *http.Request, earlier []*http.Request) error {
-	first := earlier[0]
-	if len(earlier) > 5 || next.Method != first.Method || next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host {
-		return errRedirect
-	}
-	return nil
+	return &endpoint{conn: conn, url: address, carrier: newCarrier(address, header, conn.client.tls)}, checkHeader(header)
 }
 
 func (e *endpoint) close() {
@@ -61,53 +53,60 @@ func (e *endpoint) close() {
 			response.Body.Close()
 		}
 	}
-	e.client.CloseIdleConnections()
+	e.carrier.close()
 }
 
-// request makes one HTTP request. If the server refuses an OAuth token, it tries once more with a new one.
-func (e *endpoint) request(ctx context.Context, method string, extra http.Header, body []byte) (*http.Response, error) {
-	for retried := false; ; retried = true {
-		request := e.newRequest(ctx, method, extra, body)
-		token, err := e.conn.client.oauth.authorize(ctx, request.Header)
+// request makes one HTTP request. It follows redirects within the origin, and
+// if the server refuses an OAuth token, it tries once more with a new one.
+func (e *endpoint) request(ctx context.Context, method string, header []field, body []byte) (*http.Response, error) {
+	if revision := e.conn.speaks(); revision != "" {
+		header = append(header, field{mcpwire.HeaderRevision, revision})
+	}
+	if session := e.session.Load(); session != nil {
+		header = append(header, field{mcpwire.HeaderSession, *session})
+	}
+	oauth, address := e.conn.client.oauth, e.url
+	for redirects, retried := 0, false; ; {
+		out := &outgoing{method: method, url: address, header: header, body: body}
+		token, err := oauth.authorize(ctx, out)
 		if err != nil {
 			return nil, unsent{err}
 		}
-		response, err := e.client.Do(request)
-		if err != nil {
+		response, err := e.carrier.carry(ctx, out)
+		switch {
+		case err != nil:
 			return nil, explainHTTP(err)
-		}
-		if response.StatusCode != http.StatusUnauthorized || token == nil || retried {
+		case response.StatusCode == http.StatusUnauthorized && token != nil && !retried:
+			oauth.discard(token)
+			retried = true
+		case response.StatusCode/100 == 3:
+			if address, redirects = redirected(address, response), redirects+1; redirects > maxRedirects {
+				address = nil
+			}
+		default:
 			return response, nil
 		}
-		response.Body.Close()
-		e.conn.client.oauth.discard(token)
+		if response.Body.Close(); address == nil {
+			return nil, errRedirect
+		}
 	}
 }
 
-func (e *endpoint) newRequest(ctx context.Context, method string, extra http.Header, body []byte) *http.Request {
-	request := &http.Request{Method: method, URL: e.url, Host: e.header.Get("Host"), Header: make(http.Header, len(e.header)+len(extra)+3)}
-	maps.Copy(request.Header, e.header)
-	maps.Copy(request.Header, extra)
-	if revision := e.conn.speaks(); revision != "" {
-		request.Header[mcpwire.HeaderRevision] = []string{revision}
+// redirected gives where the very same request is to go instead, or nil if that is not within its origin.
+func redirected(from *url.URL, response *http.Response) *url.URL {
+	to, err := from.Parse(response.Header.Get("Location"))
+	if err != nil || response.StatusCode < http.StatusTemporaryRedirect || !sameOrigin(from, to) {
+		return nil
 	}
-	if session := e.session.Load(); session != nil {
-		request.Header[mcpwire.HeaderSession] = []string{*session}
-	}
-	if body != nil {
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-		request.Body, _ = request.GetBody()
-		request.ContentLength = int64(len(body))
-	}
-	return request.WithContext(ctx)
+	return to
 }
+
+func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host) }
 
 // explainHTTP leaves out the address, which may hold a credential, and whatever the server wrote.
 func explainHTTP(err error) error {
 	failure, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
-	case errors.Is(err, errRedirect):
-		return errRedirect
 	case isNetwork && (failure.Op == "dial" || failure.Op == "proxyconnect"):
 		return unsent{fmt.Errorf("cannot be reached: %w", failure.Err)}
 	case isCertificateError(err):
@@ -115,7 +114,7 @@ func explainHTTP(err error) error {
 	case errors.Is(err, rawjson.ErrTooLarge), errors.Is(err, rawjson.ErrTooDeep):
 		return fmt.Errorf("sent a message that is %w", err)
 	}
-	return errors.New("broke off before it had answered")
+	return errBrokeOff
 }
 
 func (e *endpoint) send(ctx context.Context, body []byte) error {
@@ -130,7 +129,7 @@ func (e *endpoint) exchange(ctx context.Context, c *call, body []byte) (mcpwire.
 	// The stream outlives the call by a moment, so that its end is read and its connection used again.
 	stream, cancel := context.WithCancel(e.conn.life)
 	defer context.AfterFunc(ctx, cancel)()
-	response, err := e.request(stream, http.MethodPost, c.mirrored(), body) //nolint:bodyclose // read closes it.
+	response, err := e.request(stream, http.MethodPost, c.header(), body)
 	var answer mcpwire.Message
 	if err == nil {
 		if session := response.Header.Get(mcpwire.HeaderSession); c.Method == "initialize" && session != "" {
@@ -148,15 +147,19 @@ func (e *endpoint) exchange(ctx context.Context, c *call, body []byte) (mcpwire.
 	return answer, err
 }
 
-// mirrored gives the headers in which a modern request repeats its body.
-func (c *call) mirrored() http.Header {
-	if !c.conn.modern() {
-		return nil
+// header gives the request's own header, with the fields in which a modern request repeats its body.
+func (c *call) header() []field {
+	header := make([]field, 0, 4)
+	for name, values := range c.Header {
+		if c.conn.modern() || !strings.HasPrefix(name, mcpwire.HeaderParam) {
+			header = append(header, field{name, values[0]})
+		}
 	}
-	header := http.Header{mcpwire.HeaderMethod: {c.Method}}
-	if mcpwire.NameKey(c.Method) != "" {
-		header[mcpwire.HeaderName] = []string{mcpwire.EncodeHeader(c.Name)}
+	if c.conn.modern() {
+		header = append(header, field{mcpwire.HeaderMethod, c.Method})
+		if mcpwire.NameKey(c.Method) != "" {
+			header = append(header, field{mcpwire.HeaderName, mcpwire.EncodeHeader(c.Name)})
+		}
 	}
-	maps.Copy(header, c.Header)
 	return header
 }

@@ -27,6 +27,7 @@ func (f *Fault) Error() string { return "the server " + f.Server + " " + f.Cause
 var (
 	errClosed   = errors.New("was disconnected, since vicar is stopping")
 	errTimedOut = errors.New("did not answer in time")
+	errBrokeOff = errors.New("broke off before it had answered")
 	// errStale says that the server did not take a request, and will on a new connection.
 	errStale = errors.New("no longer accepts this session")
 )

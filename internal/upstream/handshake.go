@@ -33,6 +33,9 @@ func (c *Client) open() (*connection, error) {
 		})
 		err = conn.shakeHands()
 	}
+	if err != nil && c.settings.Command != nil && !conn.usable() && c.life.Err() == nil {
+		err = errors.New("exited before it was ready; vicar's log has what it said")
+	}
 	if err != nil {
 		conn.end(err)
 		if c.life.Err() == nil {

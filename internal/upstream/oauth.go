@@ -38,7 +38,7 @@ func newOAuth(client *Client) *oauth {
 }
 
 // authorize puts a live token in a request's header. o may be nil, for a server that needs none.
-func (o *oauth) authorize(ctx context.Context, header http.Header) (token *oauth2.Token, err error) {
+func (o *oauth) authorize(ctx context.Context, out *outgoing) (token *oauth2.Token, err error) {
 	if o == nil {
 		return nil, nil
 	}
@@ -47,7 +47,7 @@ func (o *oauth) authorize(ctx context.Context, header http.Header) (token *oauth
 			return nil, err
 		}
 	}
-	header.Set("Authorization", "Bearer "+token.AccessToken)
+	out.header = append(out.header, field{"Authorization", "Bearer " + token.AccessToken})
 	return token, nil
 }
 
@@ -63,7 +63,13 @@ func (o *oauth) fetch(ctx context.Context) (*oauth2.Token, error) {
 	if token := o.token.Load(); token.Valid() {
 		return token, nil
 	}
-	issuer := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}, CheckRedirect: sameOrigin}
+	issuer := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}
+	issuer.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
+		if len(earlier) > maxRedirects || !sameOrigin(earlier[0].URL, next.URL) {
+			return errRedirect
+		}
+		return nil
+	}
 	token, err := o.config.Token(context.WithValue(ctx, oauth2.HTTPClient, issuer))
 	// The library's errors quote the issuer's answer, which may echo the secret.
 	if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused {

@@ -76,26 +76,33 @@ func (e *endpoint) readStream(ctx context.Context, done func(), c *call, respons
 			return true
 		})
 		if err == nil {
-			go drain(response.Body, done)
+			drain(response.Body, done)
 			return answer, nil
 		}
 		response.Body.Close()
 		if !errors.Is(err, io.EOF) || events.LastID == "" || e.conn.modern() || !sleep(ctx, cmp.Or(events.Retry, 100*time.Millisecond)) {
 			return answer, explainHTTP(err)
 		}
-		if response = e.openStream(ctx, http.Header{"Last-Event-Id": {events.LastID}}); response == nil { //nolint:bodyclose // The next round does.
+		if response = e.openStream(ctx, field{"Last-Event-Id", events.LastID}); response == nil {
 			return answer, explainHTTP(err)
 		}
 	}
 }
 
-// drain reads the end of a stream, unless the server keeps it open.
-func drain(body io.ReadCloser, done func()) {
-	late := time.AfterFunc(courtesyTimeout, done)
-	_, _ = io.CopyN(io.Discard, body, 4<<10)
-	body.Close()
-	late.Stop()
-	done()
+// drain reads the end of a stream, in the background if that has not arrived yet, unless the server keeps it open.
+func drain(stream io.ReadCloser, done func()) {
+	if b, known := stream.(*body); known && b.ended {
+		stream.Close()
+		done()
+		return
+	}
+	go func() {
+		late := time.AfterFunc(courtesyTimeout, done)
+		_, _ = io.CopyN(io.Discard, stream, 4<<10)
+		stream.Close()
+		late.Stop()
+		done()
+	}()
 }
 
 func (e *endpoint) eachMessage(events *mcpwire.Events, body io.Reader, take func(*mcpwire.Message) (more bool)) error {
@@ -118,7 +125,7 @@ func (e *endpoint) eachMessage(events *mcpwire.Events, body io.Reader, take func
 }
 
 // openStream gives nil if the server has no stream to offer.
-func (e *endpoint) openStream(ctx context.Context, header http.Header) *http.Response {
+func (e *endpoint) openStream(ctx context.Context, header ...field) *http.Response {
 	response, err := e.request(ctx, http.MethodGet, header, nil)
 	if err != nil {
 		return nil
@@ -131,7 +138,7 @@ func (e *endpoint) openStream(ctx context.Context, header http.Header) *http.Res
 }
 
 func (e *endpoint) listen(ready func()) {
-	response := e.openStream(e.conn.life, nil)
+	response := e.openStream(e.conn.life)
 	if ready(); response != nil {
 		defer response.Body.Close()
 		_ = e.eachMessage(new(mcpwire.Events), response.Body, func(m *mcpwire.Message) bool {

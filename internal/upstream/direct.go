@@ -3,65 +3,24 @@ package upstream
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/url"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 )
 
-const (
-	maxIdle     = 128
-	maxIdleTime = time.Minute
-	dialTimeout = 10 * time.Second
-	// maxHeaderSize bounds the header of a response.
-	maxHeaderSize = 1 << 20
-)
-
-// newRoundTripper gives net/http's transport wherever TLS or a proxy is involved. For a server
-// close by, that one's hand-overs between goroutines would cost more than all the rest of a call.
-func newRoundTripper(address *url.URL) http.RoundTripper {
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: address}); proxy == nil && address.Scheme == "http" && canPeek {
-		return &direct{dialer: dialer, address: net.JoinHostPort(address.Hostname(), portOf(address))}
-	}
-	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, ForceAttemptHTTP2: true, TLSHandshakeTimeout: dialTimeout,
-		MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: maxIdleTime, MaxResponseHeaderBytes: maxHeaderSize,
-	}
-}
-
-func portOf(address *url.URL) string {
-	if port := address.Port(); port != "" {
-		return port
-	}
-	return "80"
-}
-
-func checkHeader(header http.Header) error {
-	for name, values := range header {
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(values[0]) {
-			return fmt.Errorf("has a header %q with a character that HTTP does not allow", name)
-		}
-	}
-	return nil
-}
-
-func isCertificateError(err error) bool {
-	_, is := errors.AsType[*tls.CertificateVerificationError](err)
-	return is
-}
-
 // direct makes plain HTTP/1.1 requests to one address, each on its caller's goroutine.
 type direct struct {
 	dialer  *net.Dialer
 	address string
+	// header is the lines that every request has.
+	header string
 
 	mu     sync.Mutex
 	idle   []*socket
@@ -77,14 +36,13 @@ type socket struct {
 	idleSince time.Time
 }
 
-func (d *direct) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx := request.Context()
+func (d *direct) carry(ctx context.Context, out *outgoing) (*http.Response, error) {
 	s, err := d.socket(ctx)
 	if err != nil {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { s.Close() })
-	response, err := s.exchange(request)
+	response, err := s.exchange(out, d.header)
 	if err != nil {
 		stop()
 		s.Close()
@@ -98,11 +56,23 @@ func (d *direct) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func (s *socket) exchange(request *http.Request) (*http.Response, error) {
+func (s *socket) exchange(out *outgoing, header string) (*http.Response, error) {
+	s.write(out.method, " ", strings.ReplaceAll(out.url.RequestURI(), " ", "%20"), " HTTP/1.1\r\n", header)
+	for _, f := range out.header {
+		if !httpguts.ValidHeaderFieldValue(f.value) {
+			return nil, errors.New("a header has a character that HTTP does not allow")
+		}
+		s.write(f.name, ": ", f.value, "\r\n")
+	}
+	if out.body != nil {
+		s.write("Content-Length: ", strconv.Itoa(len(out.body)), "\r\n")
+	}
+	s.write("\r\n")
+	_, _ = s.writer.Write(out.body)
 	// A server may refuse a request and hang up before it is all written, so its answer is read even then.
-	unwritten := errors.Join(request.Write(s.writer), s.writer.Flush())
+	unwritten := s.writer.Flush()
 	for s.allowance.N = maxHeaderSize; ; {
-		response, err := http.ReadResponse(s.reader, request)
+		response, err := http.ReadResponse(s.reader, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -110,6 +80,13 @@ func (s *socket) exchange(request *http.Request) (*http.Response, error) {
 			s.allowance.N, response.Close = 1<<62, response.Close || unwritten != nil
 			return response, nil
 		}
+	}
+}
+
+// write leaves any error to the next Flush.
+func (s *socket) write(texts ...string) {
+	for _, text := range texts {
+		_, _ = s.writer.WriteString(text)
 	}
 }
 
@@ -148,8 +125,8 @@ func (d *direct) keep(s *socket) (kept bool) {
 	return kept
 }
 
-// CloseIdleConnections also closes those in use, once they fall idle.
-func (d *direct) CloseIdleConnections() {
+// close closes the sockets in use too, once they fall idle.
+func (d *direct) close() {
 	d.mu.Lock()
 	d.closed = true
 	d.mu.Unlock()

@@ -1,0 +1,122 @@
+package upstream
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/vicar/vicar/internal/mcpwire"
+	"github.com/vicar/vicar/internal/policy"
+)
+
+// The gateway's tests drive this package through every pairing and fault. These are for what they cannot reach.
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func newClient(t *testing.T, connection policy.Connection) *Client {
+	settings, err := Resolve("s", t.TempDir(), connection)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := New(settings, Options{})
+	t.Cleanup(client.Close)
+	return client
+}
+
+// legacyServer answers the handshake, and leaves calls and streams to the test.
+func legacyServer(t *testing.T, serve func(w http.ResponseWriter, r *http.Request, id string)) *httptest.Server {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch m, _ := mcpwire.Parse(body); m.Method {
+		case "server/discover":
+			// It never answers.
+			<-r.Context().Done()
+		case "initialize":
+			_, _ = w.Write(mcpwire.Success(m.ID.Raw(), `{"protocolVersion":"2025-11-25"}`))
+		case "notifications/initialized":
+			w.WriteHeader(http.StatusAccepted)
+		default:
+			serve(w, r, m.ID.Raw())
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server
+}
+
+func TestAStreamThatEndsEarlyIsResumed(t *testing.T) {
+	t.Parallel()
+	server := legacyServer(t, func(w http.ResponseWriter, r *http.Request, id string) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		if r.Method == http.MethodPost {
+			fmt.Fprintf(w, ": hello\r\nid: %s\r\nretry: 1\r\ndata:\r\n\r\n", id)
+		} else {
+			fmt.Fprintf(w, "data: {\"jsonrpc\":\"2.0\",\ndata: \"id\":%s,\"result\":{\"n\":1}}\n\n", r.Header.Get("Last-Event-Id"))
+		}
+	})
+	server.Start()
+	if result, err := newClient(t, policy.Connection{URL: server.URL}).Call(t.Context(), "t", "{}"); result.Raw() != `{"n":1}` {
+		t.Errorf("got %s, %v", result.Raw(), err)
+	}
+}
+
+func TestOverTLS(t *testing.T) {
+	t.Parallel()
+	server := legacyServer(t, func(w http.ResponseWriter, r *http.Request, id string) {
+		user, password, _ := r.BasicAuth()
+		_, _ = w.Write(mcpwire.Success(id, fmt.Sprintf(`{"as":"%s %s %s"}`, r.Proto, user, password)))
+	})
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	client := newClient(t, policy.Connection{URL: strings.Replace(server.URL, "://", "://me:long-password@", 1)})
+	if _, err := client.Call(t.Context(), "t", "{}"); err == nil || !strings.Contains(err.Error(), "certificate") {
+		t.Fatalf("a certificate that nobody vouches for gave %v", err)
+	}
+	client.tls = server.Client().Transport.(*http.Transport).TLSClientConfig
+	if result, err := client.Call(t.Context(), "t", "{}"); result.Raw() != `{"as":"HTTP/2.0 me [credential]"}` {
+		t.Errorf("got %s, %v", result.Raw(), err)
+	}
+}
+
+func TestAServerThatKeepsFailingIsStartedWithBackOff(t *testing.T) {
+	t.Parallel()
+	starts := filepath.Join(t.TempDir(), "starts")
+	client := newClient(t, policy.Connection{Command: []string{"sh", "-c", "echo >> " + starts}})
+	const calls = 6
+	began := time.Now()
+	for range calls {
+		_, err := client.Call(t.Context(), "t", "{}")
+		if fault, is := errors.AsType[*Fault](err); !is || fault.Sent || !strings.Contains(fault.Cause, "exited before it was ready") {
+			t.Fatalf("got %#v, want a call that was not sent", err)
+		}
+	}
+	// Only a least time is checked, which a slow machine cannot fail.
+	if took := time.Since(began); took < minBackoff*(1+2+4+8) {
+		t.Errorf("%d starts took only %v", calls, took)
+	}
+	if lines, _ := os.ReadFile(starts); len(lines) != calls {
+		t.Errorf("%d calls started the server %d times", calls, len(lines))
+	}
+}
+
+func FuzzSecretsAreHidden(f *testing.F) {
+	f.Add(`{"id":1,"result":{"a s3cret/key":["s3cret\/key",12345678,"s\u0033cret/key"]}}`)
+	var s secrets
+	s.set("s3cret/key", "12345678")
+	f.Fuzz(func(t *testing.T, message string) {
+		m, _ := s.parse([]byte(message))
+		for part := range m.Whole.All() {
+			if text := part.Key() + " " + part.Text(); part.Len() == 0 && (strings.Contains(text, "s3cret/key") || strings.Contains(text, "12345678")) {
+				t.Errorf("a secret is left in %s", m.Whole.Raw())
+			}
+		}
+	})
+}
