@@ -48,6 +48,9 @@ type (
 )
 
 func (s *Server) start(r *request, body *authority.StartRequest) (authority.Answer, error) {
+	if err := r.ownTenant(&body.Tenant); err != nil {
+		return authority.Answer{}, err
+	}
 	return s.engine.Start(engine.WithTraceParent(r.Context(), r.Header.Get("Traceparent")), body)
 }
 
@@ -76,7 +79,8 @@ func (s *Server) revoke(r *request, body *revokeRequest) (authority.Answer, erro
 }
 
 func (s *Server) answerApproval(r *request, body *approvalRequest) (authority.Answer, error) {
-	return s.engine.AnswerApproval(r.Context(), r.PathValue("id"), authority.ApprovalAnswer{Approve: body.Approve, By: body.By, Remember: body.Remember})
+	answer := authority.ApprovalAnswer{Approve: body.Approve, By: body.By, HostKey: r.key.Name, Remember: body.Remember}
+	return s.engine.AnswerApproval(r.Context(), r.PathValue("id"), answer)
 }
 
 func (s *Server) settle(r *request, body *settleRequest) (authority.Answer, error) {
@@ -84,6 +88,13 @@ func (s *Server) settle(r *request, body *settleRequest) (authority.Answer, erro
 }
 
 func (s *Server) writeMemory(r *request, body *authority.HostWrite) (writtenEntry, error) {
+	err := r.ownTenant(&body.Tenant)
+	if err == nil && body.Run != "" {
+		err = s.confine(r, body.Run)
+	}
+	if err != nil {
+		return writtenEntry{}, err
+	}
 	id, err := s.engine.WriteMemory(r.Context(), *body)
 	return writtenEntry{id}, err
 }

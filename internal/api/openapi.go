@@ -50,8 +50,9 @@ func (r *route) describe(schemas *schemas) members {
 	failed := reflect.TypeFor[failure]()
 	if r.caller != anyone {
 		operation["security"] = []members{{securitySchemes[r.caller]: []string{}}}
-		respond(failed, http.StatusBadRequest, http.StatusUnauthorized, http.StatusNotFound, http.StatusServiceUnavailable)
+		respond(failed, http.StatusBadRequest, http.StatusUnauthorized, http.StatusNotFound, http.StatusTooManyRequests)
 	}
+	respond(failed, http.StatusServiceUnavailable)
 	if r.body != nil {
 		operation["requestBody"] = members{"content": content(r.body)}
 		respond(failed, http.StatusConflict, http.StatusRequestEntityTooLarge)

@@ -24,6 +24,7 @@ func (s *Server) publicRoutes() []route {
 	return []route{
 		get(anyone, "getHealth", "/healthz", "Learn that the server is up",
 			func(*request) (health, error) { return health{"ok"}, nil }),
+		get(anyone, "getReadiness", "/readyz", "Learn whether this replica should be sent requests", s.ready),
 		get(anyone, "getOpenAPI", "/openapi.json", "Get this document",
 			func(*request) (map[string]any, error) { return s.document() }),
 	}
@@ -77,11 +78,14 @@ func (r *request) count(name string, least, otherwise int) (int, error) {
 
 func (s *Server) approvals(r *request) (approvalList, error) {
 	pending, err := s.engine.Approvals(r.Context(), r.query.Get("run"))
-	return approvalList{pending}, err
+	return approvalList{r.ownApprovals(pending)}, err
 }
 
 func (s *Server) memory(r *request) (entryList, error) {
 	filter := engine.MemoryFilter{Tenant: r.query.Get("tenant"), Run: r.query.Get("run"), Topic: r.query.Get("topic")}
+	if err := r.ownTenant(&filter.Tenant); err != nil {
+		return entryList{}, err
+	}
 	entries, err := s.engine.ListMemory(r.Context(), filter)
 	return entryList{entries}, err
 }

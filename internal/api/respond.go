@@ -19,7 +19,9 @@ import (
 var (
 	errUnauthorized = errors.New("unauthorized")
 	errNoRoute      = errors.New("there is no such path; /openapi.json lists them all")
-	errMethod       = errors.New("this path does not take that method")
+	// errSeeLog stands in for a store's error, which names servers, users and files to a caller who may be anyone.
+	errSeeLog = errors.New("the journal cannot record, so there is no decision; the server's log has the cause")
+	errMethod = errors.New("this path does not take that method")
 )
 
 // failure is the answer to a request that got no decision.
@@ -42,6 +44,8 @@ func classify(err error) (status int, name string) {
 		return http.StatusNotFound, "not_found"
 	case errors.Is(err, authority.ErrConflict):
 		return http.StatusConflict, "conflict"
+	case errors.Is(err, errOverShare):
+		return http.StatusTooManyRequests, "too_many"
 	case errors.Is(err, errMethod):
 		return http.StatusMethodNotAllowed, "wrong_method"
 	}
@@ -53,8 +57,11 @@ func writeError(w http.ResponseWriter, err error) {
 	switch {
 	case status == http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
+	case errors.Is(err, errOverShare), errors.Is(err, errFull), errors.Is(err, errNotReady):
+		w.Header().Set("Retry-After", "1")
 	case status == http.StatusServiceUnavailable && !errors.Is(err, context.Canceled):
 		slog.Error("a request got no decision", "cause", err)
+		err = errSeeLog
 	}
 	write(w, status, &failure{name, err.Error()})
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/keys"
 	"github.com/vicar/vicar/internal/tree"
 )
 
@@ -18,7 +19,7 @@ type caller string
 const (
 	anyone caller = ""
 	agent  caller = "a grant's token"
-	host   caller = "the admin token"
+	host   caller = "the admin token or a host key"
 )
 
 // route is one operation. The same entry serves it and describes it in the OpenAPI document.
@@ -39,6 +40,8 @@ func (r *route) takes(method string) bool {
 type request struct {
 	*http.Request
 	token string
+	// key is set for a request of the host.
+	key   keys.Key
 	body  *bytes.Buffer
 	query url.Values
 }

@@ -14,6 +14,7 @@ import (
 func TestEveryRouteAnswersAsDocumented(t *testing.T) {
 	c := newClient(t)
 	c.get("", "/healthz").is(200)
+	c.get("", "/readyz").is(200)
 	c.get("", "/openapi.json").is(200, `"openapi":"3.1.0"`)
 	c.get(admin, "/v1/approvals").is(200, `{"approvals":[]}`)
 	c.get(admin, "/v1/memory").is(200, `{"entries":[]}`)
@@ -31,6 +32,7 @@ func TestEveryRouteAnswersAsDocumented(t *testing.T) {
 	c.post(token, "/v1/turns", "").is(200)
 	c.post(token, "/v1/usage", `{"tokens":1.2e3,"model":"scripted"}`).is(200)
 	c.post(token, "/v1/replies", `{"output":"Hello."}`).is(200, `"output":"Hello."`)
+	c.post(token, "/v1/grant/outline", `{"tools":["look"]}`).is(200, `"pinned":{"look":[`, `"checks_replies":false`)
 
 	entry := c.post(admin, "/v1/memory", `{"tenant":"acme","topic":"lessons","key":"k","text":"Be brief."}`).is(200).at("id")
 	c.post(token, "/v1/calls", `{"tool":"memory_read","args":{"topic":"lessons"}}`).is(200, "Be brief.")
@@ -78,7 +80,7 @@ func TestOnlyTheRightKindOfTokenIsAdmitted(t *testing.T) {
 		}
 	}
 	c.get(token, "/v1/grant").is(200, `"status":"active"`)
-	if New(c.api.engine, "").IsAdmin("") {
+	if New(c.api.engine, "").ring.IsAdmin("") {
 		t.Error("an empty token is the admin's")
 	}
 }

@@ -4,8 +4,6 @@ package api
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net/http"
 	"slices"
@@ -13,13 +11,17 @@ import (
 	"sync"
 
 	"github.com/vicar/vicar/internal/engine"
+	"github.com/vicar/vicar/internal/keys"
 )
 
 // Server is the API as an http.Handler.
 type Server struct {
 	engine *engine.Engine
-	admin  [sha256.Size]byte
+	ring   *keys.Ring
 	mux    *http.ServeMux
+
+	room      *room
+	readiness readiness
 
 	// stopping ends the requests that wait.
 	stopping context.Context
@@ -27,9 +29,9 @@ type Server struct {
 	document func() (map[string]any, error)
 }
 
-// New serves an engine. With an empty adminToken, nobody is the host.
+// New serves an engine. With an empty adminToken, only the store's host keys speak for the host.
 func New(e *engine.Engine, adminToken string) *Server {
-	s := &Server{engine: e, admin: sha256.Sum256([]byte(adminToken)), mux: http.NewServeMux()}
+	s := &Server{engine: e, ring: keys.NewRing(e.Store(), adminToken), mux: http.NewServeMux(), room: newRoom()}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	routes := s.routes()
 	s.document = sync.OnceValues(func() (map[string]any, error) { return describe(routes) })
@@ -51,16 +53,10 @@ func (s *Server) routes() []route {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
 
 // Mount adds another door beside the API, under a pattern of http.ServeMux. It must check its own callers.
-func (s *Server) Mount(pattern string, door http.Handler) { s.mux.Handle(pattern, door) }
+func (s *Server) Mount(pattern string, door http.Handler) { s.mux.Handle(pattern, s.bounded(door)) }
 
 // StopWaiting answers the long polls now, so that they do not hold up a shutdown.
 func (s *Server) StopWaiting() { s.stop() }
-
-// IsAdmin reports, in constant time, whether token is the admin token.
-func (s *Server) IsAdmin(token string) bool {
-	digest := sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(digest[:], s.admin[:]) == 1 && token != ""
-}
 
 // serve answers a request for one path. Nothing of the body is read until the caller is known.
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, routes []route) {
@@ -73,7 +69,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, routes []route) {
 		return
 	}
 	route, request := &routes[at], &request{Request: r, token: bearer(r)}
-	err := s.admit(request, route.caller)
+	held, err := s.admit(w, request, route)
+	defer held.leave()
 	if err == nil && route.body != nil {
 		request.body = takeBuffer()
 		defer giveBack(request.body)
@@ -90,19 +87,27 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, routes []route) {
 	}
 }
 
-func (s *Server) admit(r *request, caller caller) error {
+// admit finds who the caller is, and room for its request.
+func (s *Server) admit(w http.ResponseWriter, r *request, route *route) (place, error) {
 	switch {
-	case caller == anyone:
-		return nil
+	case route.caller == anyone:
+		return place{}, nil
 	case r.token == "":
-		return fmt.Errorf("%w: send %s in one header, as Authorization: Bearer TOKEN", errUnauthorized, caller)
-	case caller == host && s.IsAdmin(r.token):
-		return nil
-	case caller == host:
-		return fmt.Errorf("%w: this request needs %s", errUnauthorized, caller)
+		return place{}, fmt.Errorf("%w: send %s in one header, as Authorization: Bearer TOKEN", errUnauthorized, route.caller)
+	case route.caller == host:
+		if err := s.admitHost(r, route); err != nil {
+			return place{}, err
+		}
+		return s.room.enter(w, r.Request, s.room.hosts, party{"key", r.key.Name})
 	}
-	_, err := s.engine.Standing(r.Context(), r.token)
-	return err
+	p, err := s.partyOf(r.Request, r.token)
+	if err != nil {
+		return place{}, err
+	}
+	if route.name == "waitForGrant" {
+		return s.room.enter(w, r.Request, s.room.lasting, p)
+	}
+	return s.room.enter(w, r.Request, s.room.agents, p)
 }
 
 func bearer(r *http.Request) string {

@@ -81,7 +81,7 @@ func servePrivately(ctx context.Context, policyFile, store string, parent io.Wri
 		return err
 	}
 	doors := api.New(e, hello.Token)
-	return serveUntil(ctx, listener, doors, doors.StopWaiting)
+	return serveUntil(ctx, listener, doors, defaultGrace, doors.StopWaiting)
 }
 
 func openPrivateEngine(ctx context.Context, policyFile, store string) (_ *engine.Engine, done func(), _ error) {

@@ -75,11 +75,13 @@ func NewRing(store journal.Store, adminToken string) *Ring {
 	return ring
 }
 
+// IsAdmin reports, in constant time, whether a secret is the admin token.
+func (r *Ring) IsAdmin(secret string) bool { return same(hashOf(secret), r.admin) }
+
 // Authenticate gives the key that a secret belongs to, or ErrUnknown. Any other
 // error is the store's. Nothing is cached, so call it for every request.
 func (r *Ring) Authenticate(ctx context.Context, secret string) (Key, error) {
-	hash := hashOf(secret)
-	if same(hash, r.admin) {
+	if r.IsAdmin(secret) {
 		return Admin(), nil
 	}
 	rest, isKey := strings.CutPrefix(secret, secretPrefix)
@@ -95,7 +97,7 @@ func (r *Ring) Authenticate(ctx context.Context, secret string) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	if found != nil && (same(hash, found.Hash) || same(hash, found.OldHash) && r.now().Before(found.OldUntil)) {
+	if hash := hashOf(secret); found != nil && (same(hash, found.Hash) || same(hash, found.OldHash) && r.now().Before(found.OldUntil)) {
 		return found.Key, nil
 	}
 	return Key{}, ErrUnknown

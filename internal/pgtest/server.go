@@ -138,6 +138,9 @@ func (s *Server) Crash() {
 	}
 }
 
+// PID is that of the running server's first process.
+func (s *Server) PID() int { return s.process.Process.Pid }
+
 // Close stops the server and removes its files.
 func (s *Server) Close() error {
 	s.Crash()

@@ -1,0 +1,109 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/vicar/vicar/internal/rawjson"
+)
+
+func TestGreedyPartiesLeaveRoomForANewcomer(t *testing.T) {
+	s := newShare(1024)
+	greed := func(name string) (taken int, err error) {
+		for ; err == nil; taken++ {
+			err = s.take(t.Context(), party{name: name}, 1, 0)
+		}
+		return taken - 1, err
+	}
+	for i, want := range []int{512, 256, 128} {
+		if taken, err := greed(fmt.Sprint(i)); taken != want || !errors.Is(err, errOverShare) {
+			t.Fatalf("party %d took %d: %v", i, taken, err)
+		}
+	}
+	check(t, s.take(t.Context(), party{name: "large"}, 128, 0))
+	if _, err := greed("late"); !errors.Is(err, errFull) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAWaitEndsWithRoomOrWithPatience(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShare(10)
+		check(t, s.take(t.Context(), party{}, 5, 0))
+		time.AfterFunc(time.Minute, func() { s.give(party{}, 5) })
+		if err := s.take(t.Context(), party{}, 5, time.Second); !errors.Is(err, errOverShare) {
+			t.Fatalf("got %v", err)
+		}
+		check(t, s.take(t.Context(), party{}, 5, time.Hour))
+	})
+}
+
+func TestACrowdedTenantIsRefusedAndOthersAreNot(t *testing.T) {
+	c := newClient(t)
+	c.api.room.agents, c.api.room.lasting = newShare(8), newShare(8)
+	c.api.Mount("/door", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		write(w, http.StatusOK, health{})
+	}))
+	crowd, grant, _ := c.start()
+	calm := c.post(admin, "/v1/runs", `{"agent":"lead","task":"x","tenant":"globex"}`).at("token")
+	status := func(ctx context.Context, token, path string, body io.Reader) int {
+		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, c.url+path, body)
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return 0
+		}
+		defer response.Body.Close()
+		return response.StatusCode
+	}
+	for path, s := range map[string]*share{"/v1/turns": c.api.room.agents, "/door": c.api.room.lasting} {
+		// These hold their places with bodies that never come.
+		var stalled sync.WaitGroup
+		body, end := io.Pipe()
+		for range 4 {
+			stalled.Go(func() { status(t.Context(), crowd, path, body) })
+		}
+		awaitFree(s, 4)
+		if crowded, other := status(t.Context(), crowd, path, nil), status(t.Context(), calm, path, nil); crowded != 429 || other != 200 {
+			t.Errorf("%s: the crowded tenant got %d, and the other %d", path, crowded, other)
+		}
+		c.post(admin, "/v1/grants/"+grant+"/token", "").is(200)
+		check(t, end.Close())
+		stalled.Wait()
+		awaitFree(s, 8)
+		if again := status(t.Context(), crowd, path, nil); again != 200 {
+			t.Errorf("%s: got %d once the crowd had gone", path, again)
+		}
+	}
+}
+
+func awaitFree(s *share, want int64) {
+	for free := int64(-1); free != want; time.Sleep(time.Millisecond) {
+		s.mu.Lock()
+		free = s.free
+		s.mu.Unlock()
+	}
+}
+
+func TestLargeBodiesTakeTurns(t *testing.T) {
+	c := newClient(t)
+	c.api.room.bytes = newShare(rawjson.MaxSize)
+	token, _, _ := c.start()
+	body := `{"tool":"look","args":{"text":"` + strings.Repeat("x", 2*small) + `"}}`
+	var group sync.WaitGroup
+	for range 8 {
+		// A reader of unknown length is charged as the largest that there may be.
+		group.Go(func() { c.send(http.MethodPost, token, "/v1/calls", io.MultiReader(strings.NewReader(body))).is(200) })
+	}
+	group.Wait()
+	awaitFree(c.api.room.bytes, rawjson.MaxSize)
+}
