@@ -1,0 +1,133 @@
+package console
+
+import (
+	"fmt"
+	"html"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/vicar/vicar/internal/authority"
+)
+
+// crawl follows the links that match pager, and gives the different matches of item on all those pages.
+func (v *visitor) crawl(page, pager, item string) (found map[string]bool, largest int) {
+	base, _, _ := strings.Cut(page, "?")
+	found, visited := map[string]bool{}, map[string]bool{}
+	for queue := []string{page}; len(queue) > 0; queue = queue[1:] {
+		text := v.get(queue[0]).html
+		items := regexp.MustCompile(item).FindAllString(text, -1)
+		largest = max(largest, len(items))
+		for _, match := range items {
+			found[match] = true
+		}
+		for _, link := range regexp.MustCompile(`href="(\?[^"]*`+pager+`=[^"]*)"`).FindAllStringSubmatch(text, -1) {
+			if !visited[link[1]] {
+				visited[link[1]], queue = true, append(queue, base+html.UnescapeString(link[1]))
+			}
+		}
+	}
+	return found, largest
+}
+
+func TestPagersReachEverything(t *testing.T) {
+	s := newSite(t)
+	root, deep := s.start("clerk", "acme", "large"), authority.Answer{}
+	for i := range 70 {
+		deep = s.delegate(root, "clerk", "wide")
+		s.call(root, "issue_credit", fmt.Sprintf(`{"amount":%d}`, i))
+		must(s.engine.WriteMemory(s.ctx, authority.HostWrite{Tenant: "acme", Topic: "lessons", Key: fmt.Sprint(i), Text: "x"}))
+		s.call(s.start("clerk", "globex", "small"), "issue_credit", `{"amount":1}`)
+	}
+	for range 20 {
+		deep = s.delegate(deep, "clerk", "deep")
+	}
+	// Another process has only the store to go by.
+	v, run := openSite(t, s.file).signIn(adminToken), root.Grant.Run
+	for _, test := range []struct {
+		page, pager, item string
+		want              int
+	}{
+		{"runs", "before", `id="run-\w+`, 71},
+		{"runs?tenant=globex", "before", `id="run-\w+`, 70},
+		{"runs/" + run, "from", `<li id="g_\w+`, 91},
+		{"runs/" + run, "before", `id="event-\d+`, 161},
+		{"runs/" + run + "?only=refused", "before", `id="event-\d+`, 70},
+		{"approvals", "before", `id="a_\w+"`, 70 + approvalsPerRun},
+		{"approvals?run=" + run, "skip", `id="a_\w+"`, 70},
+		{"memory?tenant=acme", "before", `/memory/m_\w+`, 70},
+	} {
+		if found, largest := v.crawl(test.page, test.pager, test.item); len(found) != test.want || largest > 40 {
+			t.Errorf("%s by %s: %d in all, want %d; %d on one page", test.page, test.pager, len(found), test.want, largest)
+		}
+	}
+}
+
+func TestTheTreeShowsHowAuthorityAndTaintFlow(t *testing.T) {
+	s := newSite(t)
+	d := s.desk("acme")
+	cards := strings.Split(s.signIn(adminToken).get("runs/"+d.run).html, `<li id="g_`)[1:]
+	for i, wants := range [][]string{
+		{">triage<", `chip taint">read_ticket`, "!fetch_page</code> </dd>", "<b>18750</b>"},
+		{">researcher<", "sealed", "!↑", "!↓", "passes on </span>fetch_page", "gave up </span>read_ticket", "gave up </span>account"},
+		{">reader<", "↑ taints <bdi>researcher", `chip taint">fetch_page`, "1 refused", "pill finished"},
+		{">billing<", "↓ inherits taint", "!↑", "1 waiting", "issue_credit<small> limited"},
+	} {
+		card, _, _ := strings.Cut(cards[i], "</article>")
+		for _, want := range wants {
+			if text, absent := strings.CutPrefix(want, "!"); strings.Contains(card, text) == absent {
+				t.Errorf("card %d: want %q in %s", i, want, card)
+			}
+		}
+	}
+}
+
+func TestPagesHoldNoSecret(t *testing.T) {
+	s := newSite(t)
+	d, v := s.desk("acme"), s.signIn(adminToken)
+	salt := must(s.engine.StandingOf(s.ctx, d.root.Grant.ID))
+	for _, page := range d.pages("acme") {
+		got := v.get(page)
+		if got.status != http.StatusOK || !strings.HasPrefix(got.header.Get("Content-Security-Policy"), "default-src 'none'") {
+			t.Errorf("%s: status %d, headers %v", page, got.status, got.header)
+		}
+		for _, secret := range []string{"4111-secret", adminToken, d.root.Token, salt.Origin().Salt} {
+			if strings.Contains(got.html, secret) {
+				t.Errorf("%s shows %s", page, secret)
+			}
+		}
+	}
+}
+
+func TestOddRequests(t *testing.T) {
+	s := newSite(t)
+	d, v, refused := s.desk("acme"), s.signIn(adminToken), s.start("nobody", "acme", "")
+	run := regexp.MustCompile(`run-(\w+)`).FindStringSubmatch(v.get("runs?agent=nobody").html)[1]
+	if got := v.get("runs/" + run); refused.Allowed() || !strings.Contains(got.html, "was not allowed to start") {
+		t.Errorf("a refused run's page is %s", got.html)
+	}
+	for page, want := range map[string]int{
+		"runs/nothing": 404, "runs/0000000000000000": 404, "grants/g_" + d.run + "_999": 404, "grants/x": 404, "approvals/a_" + d.run + "_2": 404,
+		"approvals/x": 404, "memory/x": 404, "memory/" + d.entry + "9": 404, "rankings/x": 404, "nowhere": 404, "runs/" + authority.StreamOf(d.entry): 404,
+		"rankings/denied?period=x": 400, "runs?tenant=%zz": 400,
+		"runs/" + d.run + "?before=-5&from=x": 200, "runs/" + d.run + "?before=99999999999999999999": 200, "memory": 200, "memory?tenant=nobody": 200,
+		"approvals?run=" + d.run + "&skip=99999999999999999999": 200, "memory/" + d.entry + "?skip=500": 200,
+	} {
+		if got := v.get(page); got.status != want {
+			t.Errorf("%s: status %d, want %d", page, got.status, want)
+		}
+	}
+}
+
+func TestLongArgumentsAreAnsweredOnlyWhereTheyAreShownWhole(t *testing.T) {
+	s := newSite(t)
+	asked := s.call(s.start("clerk", "", ""), "issue_credit", `{"amount":1,"note":"`+strings.Repeat("x", maxInline)+`the end"}`)
+	v := s.signIn(adminToken)
+	if strings.Contains(v.get("approvals").html, `value="approve"`) {
+		t.Error("the inbox offers to approve what it does not show")
+	}
+	if got := v.get("approvals/" + asked.Approval).html; !strings.Contains(got, `value="approve"`) || !strings.Contains(got, "the end") {
+		t.Errorf("the approval's page is %s", got)
+	}
+}
