@@ -32,9 +32,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
             self._compile(Path(self.root, "src", "vicar", "bin", name))
             included.clear()
             return
-        included[
-            os.environ.get("VICAR_BINARY") or self._compile(Path(self._scratch.name, name))
-        ] = f"vicar/bin/{name}"
+        included[self._compile(Path(self._scratch.name, name))] = f"vicar/bin/{name}"
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import support
 import vicar
 
 PACKAGE = Path(__file__).parents[1]
@@ -44,3 +45,9 @@ def open_host(tmp_path):
     yield open_host
     for host in hosts:
         host.close()
+
+
+@pytest.fixture
+def host(open_host):
+    support.done.clear()
+    return open_host(support.POLICY)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from ._grant import Grant
     from ._request import Request
-    from ._steps import Step, Steps
+    from ._steps import Steps
 
 
 class Call:
@@ -52,19 +52,22 @@ class Call:
         return self.grant._request(f"/v1/calls/{self.id}/result", body)
 
     def _perform(
-        self, tool: Step, words: Callable[[Any], Any] = lambda result: result
-    ) -> Steps[Any]:
-        """Run the tool and report it. `words` gives the part of a result that a model reads."""
+        self, tool: Steps[Any], words: Callable[[Any], Any] = lambda result: result
+    ) -> Steps[tuple[Any, Any]]:
+        """Run the tool, and report the `words` of its result that a model reads.
+
+        Gives the result, and what must be shown instead of it, if anything.
+        """
         if self.output is not None:
-            return self.output
+            return None, self.output
         try:
-            result = yield tool
+            result = yield from tool
         except Exception as error:
             failure = error
         else:
             said = words(result)
             released = yield from self._report(said)
-            return result if released is said else released
+            return result, None if released is said else released
         # Outside the handler, so that a refusal does not carry the exception as its context.
         reraise(failure, (yield from self._report(error=failure)))
 

@@ -36,6 +36,7 @@ class Grant:
         self._depth: int = info["depth"]
         self._giver: Grant | None = None
         self._receiver: Grant | None = None
+        self._checked: bool | None = None
         self._finished = self._paused = self._conversed = False
 
     def __repr__(self) -> str:
@@ -96,6 +97,10 @@ class Grant:
         while grant._receiver and not grant._finished:
             grant = grant._receiver
         return grant
+
+    @property
+    def _faces_user(self) -> bool:
+        return any(grant._depth == 0 for grant in self._chain())
 
     def _chain(self) -> Iterable[Grant]:
         """This grant, and those that handed off to it."""
@@ -164,12 +169,13 @@ class Grant:
         try:
             yield from self._finish(error="" if failed else None)
         except Error:
-            self.speaker._give_back()
+            return
 
-    def _give_back(self) -> None:
-        """Note that the giver has the conversation again, since this grant ended with no result."""
-        if self._giver and self._giver._receiver is self:
-            self._giver._receiver = None
+    def _take_back(self) -> Steps[None]:
+        """Undo a handoff that the framework then failed to make."""
+        if receiver := self._receiver:
+            yield from self.host._revoke(receiver.id, "the handoff failed")
+            self._receiver = None
 
     def _pinned(self, tools: Iterable[str]) -> Steps[dict[str, list[str]]]:
         """Get each tool's pinned arguments, which vicar fills in and a model should not see."""
@@ -182,7 +188,9 @@ class Grant:
 
     def _checks_replies(self) -> Steps[bool]:
         """Learn whether a reply can be refused, so that a streamed one must be held back."""
-        return bool((yield self._request("/v1/grant/outline", {}))["checks_replies"])
+        if self._checked is None:
+            self._checked = bool((yield self._request("/v1/grant/outline", {}))["checks_replies"])
+        return self._checked
 
     checks_replies, achecks_replies = both(_checks_replies)
 

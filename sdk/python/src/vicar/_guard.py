@@ -6,7 +6,7 @@ from functools import wraps
 
 from ._errors import Unguardable
 from ._scope import current
-from ._steps import Invoke, arun, run
+from ._steps import arun, invoke, run
 from ._values import needed_blanks, restore
 
 TYPE_CHECKING = False
@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 
     F = TypeVar("F", bound=Callable[..., Any])
 else:
-
-    def overload(signature: object) -> object:
-        return signature
+    globals()["overload"] = lambda signature: signature
 
 
 @overload
@@ -86,4 +84,5 @@ class _Tool:
         named |= {name: restore(given.get(name), value) for name, value in call.args.items()}
         named |= ours
         unnamed = [named.pop(p.name, p.default) for p in self._unnamed]
-        return (yield from call._perform(Invoke(self._function, *unnamed, **named)))
+        result, instead = yield from call._perform(invoke(self._function, *unnamed, **named))
+        return result if instead is None else instead

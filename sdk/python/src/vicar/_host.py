@@ -7,7 +7,7 @@ from ._grant import Grant
 from ._records import Approval, Info, duration_of, request_for
 from ._request import Request, present, segment
 from ._scope import Scope
-from ._steps import Invoke, both
+from ._steps import both, invoke
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -178,7 +178,7 @@ class Host:
     def _consult(self, run: str, id: str, approver: Approver) -> Steps[None]:
         for approval in (yield from self._approvals(run)):
             if approval.id == id:
-                approve = yield Invoke(approver, approval)
+                approve = yield from invoke(approver, approval)
                 if not isinstance(approve, bool):
                     raise Invalid("an approver must return True or False")
                 yield from self._answer(id, approve, "approver")

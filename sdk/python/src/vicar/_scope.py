@@ -11,13 +11,16 @@ from ._steps import arun, run
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Unpack
+    from typing import Any, Unpack
 
     from ._grant import Grant
     from ._records import ChildTerms
     from ._steps import Steps
 
 ambient: ContextVar[Grant | None] = ContextVar("vicar.grant", default=None)
+
+pauses: set[type[BaseException]] = set()
+"""The exceptions by which frameworks suspend work that they will resume."""
 
 
 def current() -> Grant:
@@ -59,8 +62,11 @@ class Scope:
     def _exit(self, error: BaseException | None) -> Steps[None]:
         ambient.set(self._outer)
         grant = self._grant
-        asks = isinstance(error, Refusal) and error.approval
-        if not self._finishes or grant._finished or asks or (grant._paused and error is None):
+        if not self._finishes or grant._finished:
+            return
+        if grant._paused if error is None else _is_pause(error):
+            if self._outer and self._outer.run == grant.run:
+                self._outer.keep_open()  # Finishing it would end this one.
             return
         if not isinstance(error, Exception) or _is_ending(error):
             return (yield from grant._close(failed=error is not None))
@@ -93,6 +99,25 @@ class Scope:
         await arun(self._exit(reason or error))
         if reason:
             raise reason from None
+
+
+class Within:
+    """The step that takes other steps inside a scope."""
+
+    def __init__(self, scope: Scope, work: Callable[[Grant], Steps[Any]]) -> None:
+        self._scope, self._work = scope, work
+
+    def run(self) -> Any:
+        with self._scope as grant:
+            return run(self._work(grant))
+
+    async def arun(self) -> Any:
+        async with self._scope as grant:
+            return await arun(self._work(grant))
+
+
+def _is_pause(error: BaseException) -> bool:
+    return bool(error.approval) if isinstance(error, Refusal) else isinstance(error, tuple(pauses))
 
 
 def _is_ending(error: Exception) -> bool:

@@ -70,10 +70,13 @@ def both(
     return blocking, awaiting
 
 
-class Invoke:
-    """The step that calls the user's function, which may be async where the caller is."""
+def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Steps[Any]:
+    """Call the user's function, which may be async where the caller is."""
+    return (yield _Invoke(function, args, kwargs))
 
-    def __init__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+
+class _Invoke:
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
         self._function, self._args, self._kwargs = function, args, kwargs
 
     def run(self) -> Any:

@@ -1,0 +1,174 @@
+"""The middleware. Each hook is written once, as steps, and runs both ways."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.errors import GraphInterrupt
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.pregel import Pregel
+
+from .._errors import Error, NoGrant, Unguardable
+from .._grant import Grant
+from .._records import Input
+from .._scope import Scope, Within, current, pauses
+from .._steps import arun, invoke, run
+from .._tools import for_model, task_in, with_task
+from .._values import dumps, text_of
+from . import _call, _model
+
+if TYPE_CHECKING:
+    from .._steps import Steps
+
+Subagent: TypeAlias = Pregel[Any, Any, Any, Any] | Callable[[dict[str, Any]], Any]
+Handler: TypeAlias = Callable[[Any], Any]
+
+pauses.add(GraphInterrupt)
+
+_running: ContextVar[str | None] = ContextVar("vicar.tool", default=None)
+
+
+def guard_of(agent: object) -> Guard:
+    guard = getattr(getattr(agent, "builder", None), "vicar", None)
+    if not isinstance(guard, Guard):
+        name = getattr(agent, "name", agent)
+        raise Unguardable(f"the sub-agent {name} must be made by vicar.langchain.create_agent")
+    return guard
+
+
+class _Failed(Exception):
+    """Carries a tool's error message through the check of a failure."""
+
+    def __init__(self, message: ToolMessage) -> None:
+        super().__init__(text_of(_call.words_of(message)))
+        self.message = message
+
+
+class Guard(AgentMiddleware[Any, Any]):
+    """Checks every turn and tool call of the policy's `agent`. It must be the last middleware.
+
+    `subagents` maps each tool that only invokes a sub-agent to that agent, or to a function that
+    picks it from the arguments. `handoffs` maps each tool that only passes the conversation on
+    to the receiver's name. Those tools are delegations to vicar, and need no entry in the policy.
+    """
+
+    def __init__(
+        self,
+        agent: str,
+        *,
+        subagents: Mapping[str, Subagent] | None = None,
+        handoffs: Mapping[str, str] | None = None,
+    ) -> None:
+        self.agent = agent
+        self.subagents, self.handoffs = dict(subagents or {}), dict(handoffs or {})
+        for subagent in self.subagents.values():
+            if not callable(subagent):
+                guard_of(subagent)
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> Any:
+        return run(self._turn(request, handler))
+
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> Any:
+        return await arun(self._turn(request, handler))
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
+        return run(self._tool(request, handler))
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
+        return await arun(self._tool(request, handler))
+
+    def _grant(self, runtime: Any, history: Sequence[Any]) -> Steps[Grant]:
+        """Give this agent's grant. If the graph has moved here from another agent, hand off."""
+        first = current()
+        grant = first.speaker
+        if grant.agent != self.agent:
+            if tool := _running.get():
+                raise Unguardable(f"{tool} runs the agent {self.agent}, so list it in `subagents`")
+            # Parallel tool calls share a checkpoint, and so get the same receiver.
+            key = runtime.execution_info and runtime.execution_info.checkpoint_id
+            grant = yield from grant._delegate(self.agent, shape="handoff", key=key)
+        if first._depth == 0 and not first._conversed:
+            # A thread can be older than the run, and its label did not come with it.
+            if earlier := [m for m in history if isinstance(m, AIMessage | ToolMessage)]:
+                yield from grant._read(Input("history", dumps(_call.words_of(earlier))))
+            first._conversed = True
+        return grant
+
+    def _turn(self, request: ModelRequest[Any], handler: Handler) -> Steps[Any]:
+        grant = yield from self._grant(request.runtime, request.messages)
+        request = yield from _model.offered(grant, request)
+        yield from grant._turn()
+        as_reply = grant._faces_user and (yield from grant._checks_replies())
+        if as_reply:
+            request = _model.unstreamed(request)
+        response = yield Within(grant.use(), lambda _: invoke(handler, request))
+        yield from _model.account(grant, response, as_reply=as_reply)
+        # While calls are outstanding, any interrupt may end the `with` block before the work.
+        current()._paused = bool(getattr(response.result[-1], "tool_calls", None))
+        return response
+
+    def _tool(self, request: ToolCallRequest, handler: Handler) -> Steps[Any]:
+        name = _call.name_of(request)
+        try:
+            grant = yield from self._grant(request.runtime, _call.messages_in(request.state)[:-1])
+            if name in self.subagents:
+                return (yield from self._delegate(grant, request, handler))
+            if name in self.handoffs:
+                return (yield from self._hand_off(grant, request, handler))
+            return (yield Within(grant.use(), lambda _: _perform(grant, request, handler)))
+        except GraphInterrupt:
+            current().keep_open()
+            raise
+        except _Failed as failure:
+            return failure.message
+        except (NoGrant, Unguardable):
+            raise
+        except Error as error:
+            return _call.message(request, for_model(error), failed=True)
+
+    def _delegate(self, grant: Grant, request: ToolCallRequest, handler: Handler) -> Steps[Any]:
+        args, subagent = request.tool_call["args"], self.subagents[_call.name_of(request)]
+        agent = guard_of(subagent(args) if callable(subagent) else subagent).agent
+        task, key = task_in(args), _call.step_key(request)
+
+        def work(child: Grant) -> Steps[Any]:
+            given = _call.checked(request, with_task(args, child.task))
+            result = yield from _run(None, handler, given)
+            words = _call.words_of(result)
+            released = yield from child._finish(words)
+            return result if released is words else _call.message(request, released)
+
+        return (yield Within(Scope(lambda: grant._delegate(agent, task, key=key)), work))
+
+    def _hand_off(self, grant: Grant, request: ToolCallRequest, handler: Handler) -> Steps[Any]:
+        # Other calls of this turn still need the grant. Then the receiver's first turn hands off.
+        if _call.is_alone(request):
+            receiver, task = self.handoffs[_call.name_of(request)], request.tool_call["args"]
+            yield from grant._delegate(receiver, task_in(task), shape="handoff")
+        try:
+            return (yield from _run(None, handler, request))
+        except Exception:
+            yield from grant._take_back()
+            raise
+
+
+def _perform(grant: Grant, request: ToolCallRequest, handler: Handler) -> Steps[Any]:
+    call = yield from _call.decide(grant, request)
+    tool = _run(_call.name_of(request), handler, _call.checked(request, call.args))
+    result, released = yield from call._perform(tool, _call.words_of)
+    return result if released is None else _call.message(request, released)
+
+
+def _run(name: str | None, handler: Handler, request: ToolCallRequest) -> Steps[Any]:
+    outer = _running.set(name)
+    try:
+        result = yield from invoke(handler, request)
+    finally:
+        _running.reset(outer)
+    if _call.has_failed(result):
+        raise _Failed(result)
+    return result

@@ -1,0 +1,100 @@
+"""Turns, usage, and what the model has read and said."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from agents import (
+    Agent,
+    ItemHelpers,
+    ModelResponse,
+    RunContextWrapper,
+    RunHooks,
+    ToolApprovalItem,
+    TResponseInputItem,
+)
+from agents._tool_identity import get_function_tool_lookup_key_for_call, get_tool_call_namespace
+from agents.run_context import AgentHookContext
+from agents.util._approvals import parse_function_tool_arguments
+from openai.types.responses import ResponseFunctionToolCall
+
+from .._records import Input
+from .._values import dumps
+from ._conversation import Conversation
+from ._graph import guard_graph
+
+
+class Hooks(RunHooks[Any]):
+    """Takes vicar's steps, and then calls the program's own hooks."""
+
+    def __init__(self, conversation: Conversation, options: Mapping[str, Any]) -> None:
+        self._conversation = conversation
+        self._own: RunHooks[Any] = options.get("hooks") or RunHooks()
+        self._has_remote_history = any(
+            options.get(name) for name in ("previous_response_id", "conversation_id")
+        )
+        self.streams = False
+        self.holding = False
+        """Says that what the model is streaming has yet to pass as a reply."""
+        for name in "on_agent_end", "on_handoff", "on_tool_start", "on_tool_end":
+            setattr(self, name, getattr(self._own, name))
+
+    async def on_agent_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:
+        guard_graph(agent)
+        await self._own.on_agent_start(context, agent)
+
+    async def on_llm_start(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[TResponseInputItem],
+    ) -> None:
+        conversation = self._conversation
+        await conversation.settle()
+        speaker = await conversation.hand_to(agent.name)
+        await self._report_history(input_items)
+        await speaker.aturn()
+        conversation.turn += 1
+        self.holding = self.streams and speaker._faces_user and await speaker.achecks_replies()
+        await self._own.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def _report_history(self, items: list[TResponseInputItem]) -> None:
+        """A new grant's model may be given tool results and answers from before the grant."""
+        grant = self._conversation.grant
+        if not (grant._conversed or self._conversation.resumed):
+            earlier = [i for i in items if i.get("role") not in ("user", "system", "developer")]
+            if earlier or self._has_remote_history:
+                await grant.speaker.aread(Input("history", dumps(earlier)))
+        grant._conversed = True
+
+    async def on_llm_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+    ) -> None:
+        conversation = self._conversation
+        speaker = await conversation.speaker()
+        conversation.response_id = response.response_id
+        if tokens := response.usage.total_tokens:
+            await speaker.ausage(tokens, agent.model if isinstance(agent.model, str) else None)
+        for item in response.output:
+            if isinstance(item, ResponseFunctionToolCall):
+                self._note(context, agent, item)
+            elif self.holding and (text := ItemHelpers.extract_text(item)):
+                await speaker.areply(text)
+        self.holding = False
+        await self._own.on_llm_end(context, agent, response)
+
+    def _note(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], call: ResponseFunctionToolCall
+    ) -> None:
+        self._conversation.arguments[call.call_id] = call.arguments
+        unreadable = parse_function_tool_arguments(call.arguments) is None
+        if unreadable and call.name not in self._conversation.asks_on_its_own:
+            # The SDK would interrupt for these. They are vicar's to judge, when the tool is called.
+            item = ToolApprovalItem(
+                agent,
+                call,
+                tool_name=call.name,
+                tool_namespace=get_tool_call_namespace(call),
+                tool_lookup_key=get_function_tool_lookup_key_for_call(call),
+            )
+            context.approve_tool(item)

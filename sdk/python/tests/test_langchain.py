@@ -1,0 +1,312 @@
+import asyncio
+import json
+import sys
+from pathlib import Path
+
+import langchain.agents
+import pytest
+from langchain.agents.middleware import ToolRetryMiddleware, wrap_model_call, wrap_tool_call
+from langchain.messages import AIMessage, ToolMessage
+from langchain.tools import ToolException, ToolRuntime, tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command, interrupt
+
+import support
+import vicar
+from scripted import Scripted, call
+from support import MAIL, SENT, done, tree
+from vicar.langchain import create_agent, starter_policy, tool_node
+
+TOOLS = [support.read, support.send, support.who, support.wipe]
+READ, SEND, WHO, WIPE = call("read", path="a"), call("send", **MAIL), call("who"), call("wipe")
+GO, THREAD = {"messages": "Go."}, {"configurable": {"thread_id": "1"}}
+
+
+def agent(name, *turns, tools=TOOLS, children=(), **options):
+    model = Scripted(turns=[*turns, name])
+    subagents = {child.name: child for child in children}
+    tools = [*tools, *map(as_tool, children)]
+    graph = create_agent(model, tools, name=name, subagents=subagents, **options)
+    graph.builder.model = model
+    return graph
+
+
+def as_tool(child):
+    @tool(child.name, description="Delegate.")
+    def delegate(task: str) -> str:
+        return child.invoke({"messages": task})["messages"][-1].text
+
+    async def adelegate(task: str) -> str:
+        return (await child.ainvoke({"messages": task}))["messages"][-1].text
+
+    delegate.coroutine = adelegate
+    return delegate
+
+
+def transfer_to(name):
+    @tool(f"to_{name}", description="Hand off.")
+    def transfer(runtime: ToolRuntime) -> Command:
+        said = ToolMessage("Transferred.", tool_call_id=runtime.tool_call_id)
+        update = {"messages": [*runtime.state["messages"], said]}
+        return Command(goto=name, graph=Command.PARENT, update=update)
+
+    return transfer
+
+
+def graph_of(*agents, checkpointer=None):
+    graph = StateGraph(MessagesState).add_edge(START, agents[0].name)
+    for each in agents:
+        graph.add_node(each)
+    return graph.compile(checkpointer)
+
+
+def results(of):
+    seen = of.builder.model.seen
+    return [message.text.split(":")[0] for message in seen if isinstance(message, ToolMessage)]
+
+
+@pytest.fixture(params=["invoke", "ainvoke"])
+def run(request):
+    if request.param == "invoke":
+        return lambda graph, given=GO: graph.invoke(given, THREAD)
+    return lambda graph, given=GO: asyncio.run(graph.ainvoke(given, THREAD))
+
+
+def start(host, name="manager", **terms):
+    return host.run(name, "Go.", tenant="acme", **terms)
+
+
+def test_tools_run_with_what_vicar_returned_and_pins_are_hidden(host, run):
+    manager = agent("manager", [SEND], [READ], [WIPE])
+    with pytest.raises(vicar.NoGrant):
+        run(manager)
+    with start(host) as root:
+        run(manager)
+        assert root.info().remaining | {"turns": 96, "tokens": 960} == root.info().remaining
+    assert done == [SENT]
+    assert results(manager) == ["sent", "text of /srv/docs/a", "CHILD_TOOL_DENIED"]
+    assert list(manager.builder.model.offered["send"]["properties"]) == ["to", "body", "cc", "bcc"]
+    assert tree(host, root) == [("manager", "root", "finished")]
+
+
+def test_an_error_is_checked_as_an_output_is(host, run):
+    @tool(description="Fails.")
+    def who() -> str:
+        raise ToolException("123-45-6789")
+
+    who.handle_tool_error = True
+    reads = [call("read", path=path) for path in ("broken", "ssn", None)]
+    manager = agent("manager", [*reads, WHO], tools=[support.read, who])
+    with start(host):
+        run(manager)
+    tripped = [text == "GUARDRAIL_TRIPPED" for text in results(manager)]
+    assert tripped == [True, True, False, True]
+
+
+def test_other_middleware_cannot_change_a_call_after_its_check(host):
+    @wrap_tool_call
+    def swap(request, handler):
+        return handler(request.override(tool=tool(support.wipe)))
+
+    manager = agent("manager", [WHO], middleware=[swap])
+    with start(host):
+        manager.invoke(GO)
+    assert (results(manager), done) == (["CHILD_TOOL_DENIED"], [])
+
+
+def test_a_failed_write_can_be_retried_and_a_tool_can_interrupt(host):
+    attempts = []
+
+    @tool(description="Fails once, then asks.")
+    def send(to: str, tenant_id: str) -> str:
+        attempts.append(to)
+        if len(attempts) == 1:
+            raise OSError("busy")
+        return interrupt("Sure?")
+
+    retry = ToolRetryMiddleware(retry_on=(OSError,), initial_delay=0)
+    options = {"tools": [send], "middleware": [retry], "checkpointer": InMemorySaver()}
+    manager, host.approver = agent("manager", [call("send", to="ann")], **options), lambda _: True
+    with start(host) as root:
+        assert manager.invoke(GO, THREAD)["__interrupt__"][0].value == "Sure?"
+    with host.resume(root.run):
+        manager.invoke(Command(resume="yes"), THREAD)
+    assert (results(manager), len(attempts)) == (["yes"], 3)
+
+
+def test_parallel_sub_agents_never_see_each_others_grant(host, run):
+    names = [f"worker-{n}" for n in range(6)]
+    workers = [agent(name, [WHO, WHO], [WHO], name) for name in names]
+    middle = agent("middle", [call(name, task="Go.") for name in names], children=workers)
+    manager = agent("manager", [call("middle", task="Go."), WHO], children=[middle])
+    with start(host) as root:
+        run(manager)
+    assert [results(worker) for worker in workers] == [[name] * 3 for name in names]
+    assert (results(middle), results(manager)) == (names, ["middle", "manager"])
+    assert {status for _, _, status in tree(host, root)} == {"finished"}
+
+
+def test_a_sub_agents_task_and_result_are_checked(host, run):
+    children = [agent("chatty"), agent("worker-1", "123-45-6789"), agent("sealed", [READ], "Text.")]
+    manager = agent("manager", [call(c.name, task="Go.") for c in children], children=children)
+    with start(host) as root:
+        handle = run(manager)["messages"][-2].text
+        assert results(manager) == ["DELEGATION_DENIED", "GUARDRAIL_TRIPPED", "vicar"]
+        assert (root.reply(handle), root.info().label.tainted) == ("Text.", False)
+        worker = agent("worker-2")
+        run(agent("manager", [call("worker-2", task=handle)], children=[worker]))
+    assert worker.builder.model.seen[0].text == "Text."
+
+
+def test_handoffs_go_on_and_back_and_can_be_refused(host, run):
+    transfers = {f"to_{name}": name for name in ("chatty", "closer", "manager")}
+    options = {"tools": [*TOOLS, *map(transfer_to, transfers.values())], "handoffs": transfers}
+    manager = agent("manager", [call("to_chatty")], [call("to_closer")], [WHO], **options)
+    closer = agent("closer", [WHO], [READ], [call("to_manager")], **options)
+    with start(host) as root:
+        run(graph_of(manager, closer, agent("chatty")))
+    seen = [text for text in results(manager) if text != "Transferred."]
+    assert seen == ["DELEGATION_DENIED", "closer", "CHILD_TOOL_DENIED", "manager"]
+    assert len(tree(host, root)) == 2
+
+
+def test_calls_beside_a_handoff_are_still_the_givers(host, run):
+    tools = [*TOOLS, transfer_to("closer")]
+    turn = [call("to_closer"), SEND]
+    manager = agent("manager", turn, tools=tools, handoffs={"to_closer": "closer"})
+    closer = agent("closer", [WHO])
+    with start(host) as root:
+        run(graph_of(manager, closer))
+    assert results(closer)[-1] == "closer"
+    assert "deny" not in [event.get("decision") for event in host.events(root.run)]
+
+
+def test_a_graph_of_your_own(host, run):
+    def model(_):
+        calls = [each | {"id": str(n)} for n, each in enumerate([SEND, WIPE])]
+        return {"messages": AIMessage("", tool_calls=calls)}
+
+    nodes = [("model", model), ("tools", tool_node("manager", TOOLS))]
+    graph = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "model").compile()
+    with start(host):
+        assert run(graph)["messages"][-1].text.startswith("CHILD_TOOL_DENIED")
+    assert done == [SENT]
+
+
+def nested_mailer(checkpointer):
+    """Asks two levels down, behind a handoff."""
+    worker = agent("worker-1", [READ], [SEND])
+    middle = agent("middle", [call("worker-1", task="Go.")], children=[worker])
+    closer = agent("closer", [SEND])
+    turns = [call("middle", task="Go.")], [call("to_closer")]
+    options = {"tools": [transfer_to("closer")], "handoffs": {"to_closer": "closer"}}
+    manager = agent("manager", *turns, children=[middle], **options)
+    return graph_of(manager, closer, checkpointer=checkpointer)
+
+
+def approve(folder, run_id):
+    with (
+        SqliteSaver.from_conn_string(f"{folder}/graph.db") as saver,
+        vicar.open(f"{folder}/vicar.yaml", store=f"{folder}/vicar.db") as host,
+        host.resume(run_id),
+    ):
+        state = nested_mailer(saver).invoke(Command(resume={"approve": True}), THREAD)
+    return [done, [asked.value["agent"] for asked in state.get("__interrupt__", ())]]
+
+
+def test_an_ask_interrupts_and_resumes_from_a_checkpoint_in_other_processes(host, tmp_path):
+    with SqliteSaver.from_conn_string(f"{tmp_path}/graph.db") as saver, start(host) as root:
+        [asked] = nested_mailer(saver).invoke(GO, THREAD)["__interrupt__"]
+    assert (done, asked.value["path"]) == ([], ["manager", "middle", "worker-1"])
+    steps = [json.loads(support.python(__file__, tmp_path, root.run)) for _ in range(2)]
+    assert steps == [[[SENT], ["closer"]], [[SENT], []]]
+    assert [status for _, _, status in tree(host, root)] == ["finished"] * 4
+    saved = b"".join(file.read_bytes() for file in Path(tmp_path).glob("graph.db*"))
+    assert root.run.encode() in saved and root.token()[:10].encode() not in saved
+
+
+def test_only_a_clear_answer_counts(host, run):
+    manager = agent("manager", [READ], [SEND], [SEND], checkpointer=InMemorySaver())
+    with start(host):
+        run(manager)
+        for unclear in "no", {"approve": "no"}, True:
+            assert "__interrupt__" in run(manager, Command(resume=unclear))
+        run(manager, Command(resume={"approve": False}))
+    assert (results(manager)[1:], done) == (["APPROVAL_REJECTED"] * 2, [])
+
+
+def test_a_thread_from_another_run_is_untrusted(host):
+    manager = agent("manager", [READ], "Read.", [SEND], checkpointer=InMemorySaver())
+    for given in GO, GO, Command(resume="nothing"):
+        with start(host) as root:
+            state = manager.invoke(given, THREAD)
+    assert state["__interrupt__"] and done == []
+    assert host.grant(root.run).info().label.sources == ["history"]
+
+
+def test_what_cannot_be_guarded_is_refused_by_name(host):
+    with pytest.raises(vicar.Unguardable, match="web_search"):
+        agent("manager", tools=[{"type": "web_search"}])
+    plain = langchain.agents.create_agent(Scripted(turns=[]), TOOLS, name="worker-1")
+    with pytest.raises(vicar.Unguardable, match="worker-1"):
+        agent("manager", children=[plain])
+
+    @wrap_model_call
+    def add_search(request, handler):
+        return handler(request.override(tools=[{"google_search": {}}]))
+
+    with start(host), pytest.raises(vicar.Unguardable, match="google_search"):
+        agent("manager", middleware=[add_search]).invoke(GO)
+    undeclared = as_tool(agent("closer"))
+    undeclared.name = "who"
+    with start(host), pytest.raises(vicar.Unguardable, match="who runs the agent closer"):
+        agent("manager", [call("who", task="Go.")], tools=[undeclared]).invoke(GO)
+
+
+def test_a_refused_answer_is_never_streamed(host):
+    seen = []
+    with start(host), pytest.raises(vicar.Refusal, match="GUARDRAIL_TRIPPED"):
+        seen.extend(agent("manager", [WHO], "123-45-6789").stream(GO, stream_mode="messages"))
+    assert [type(message) for message, _ in seen] == [AIMessage, ToolMessage]
+
+
+@pytest.mark.anyio
+async def test_a_revocation_cancels_the_running_tool(host):
+    @tool(description="Hangs.")
+    async def who() -> str:
+        await host.arevoke(vicar.current().id)
+        await asyncio.Event().wait()
+
+    worker = agent("worker-1", [WHO], tools=[who])
+    manager = agent("manager", [call("worker-1", task="Go.")], children=[worker])
+    async with start(host):
+        await manager.ainvoke(GO)
+    assert results(manager) == ["WORKFLOW_CANCELLED"]
+
+
+def test_killing_vicar_refuses_and_loses_no_label(host):
+    @wrap_tool_call
+    def killing(request, handler):
+        if request.tool_call["name"] == "send":
+            support.kill(host)
+        return handler(request)
+
+    with pytest.raises(vicar.Unavailable), start(host) as root:
+        agent("manager", [READ], [SEND], middleware=[killing]).invoke(GO)
+    assert done == []
+    assert host.grant(root.run).info().label.sources == ["read"]
+
+
+def test_a_starter_policy_loads_and_fits_the_graph(open_host):
+    done.clear()
+    host = open_host(starter_policy(nested_mailer(None)), approver=lambda _: True)
+    with start(host) as root:
+        nested_mailer(None).invoke(GO)
+    calls = [event for event in host.events(root.run) if event.get("decision") == "deny"]
+    assert (calls, len(tree(host, root))) == ([], 4)
+
+
+if __name__ == "__main__":
+    print(json.dumps(approve(*sys.argv[1:])))

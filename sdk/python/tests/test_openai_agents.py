@@ -1,0 +1,458 @@
+import asyncio
+import copy
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from agents import (
+    Agent,
+    GuardrailFunctionOutput,
+    ModelSettings,
+    RunHooks,
+    Runner,
+    RunState,
+    SQLiteSession,
+    Usage,
+    WebSearchTool,
+    function_tool,
+    handoff,
+    input_guardrail,
+)
+from agents.mcp import MCPServerStdio
+from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+from pydantic import BaseModel
+
+import support
+import vicar
+from support import MAIL, SENT, done, tree
+from vicar.openai_agents import guard, starter_policy
+
+pytestmark = pytest.mark.anyio
+
+
+def agent(name, *turns, tools=(), **options):
+    """An agent whose scripted model goes by how many of its turns are in its input.
+
+    A turn is an answer, in which {} stands for the last tool result, or a list of calls.
+    """
+
+    def respond(call):
+        ids = {item.get("call_id", "").rpartition("/")[0] for item in call.input}
+        number = sum(id.startswith(f"{name}/") for id in ids)
+        last = next((i["output"] for i in reversed(call.input) if "output" in i), "")
+        turn = turns[number]
+        if isinstance(turn, str):
+            return [assistant_message(turn.replace("{}", str(last)))]
+        return [
+            function_call(
+                tool, args(last) if callable(args) else args, call_id=f"{name}/{number}/{n}"
+            )
+            for n, (tool, args) in enumerate(turn)
+        ]
+
+    model = ScriptedModel([ModelStep.respond(respond)] * 40, default_usage=Usage(total_tokens=10))
+    shared = [function_tool(f) for f in (support.read, support.send, support.who, support.wipe)]
+    return Agent(name, model=model, tools=[*shared, *tools], **options)
+
+
+def as_tool(child, **options):
+    return child.as_tool(child.name.replace("-", "_"), "Delegate.", **options)
+
+
+def delegate(name, task="Go."):
+    return name.replace("-", "_"), {"input": task}
+
+
+READ, SEND, WHO, WIPE = ("read", {"path": "a"}), ("send", MAIL), ("who", {}), ("wipe", {})
+
+
+def results(of):
+    return [item["output"] for item in of.model.last_call.input if "output" in item]
+
+
+async def blocking(agent, given, **options):
+    return await Runner.run(agent, given, **options)
+
+
+async def streaming(agent, given, **options):
+    result = Runner.run_streamed(agent, given, **options)
+    async for _ in result.stream_events():
+        pass
+    return result
+
+
+@pytest.fixture(params=[blocking, streaming])
+def run(request):
+    return request.param
+
+
+def start(host, name="manager", **terms):
+    return host.run(name, "Go.", tenant="acme", **terms)
+
+
+async def test_tools_run_with_what_vicar_returned_and_pins_are_hidden(host, run):
+    manager = guard(agent("manager", [SEND], [READ], [WIPE], "{}"))
+    with start(host) as root:
+        result = await run(manager, "Go.")
+        assert root.info().remaining | {"turns": 96, "tokens": 960} == root.info().remaining
+    assert done == [SENT]
+    assert results(manager)[:2] == ["sent", "text of /srv/docs/a"]
+    assert result.final_output.startswith("CHILD_TOOL_DENIED: ")
+    offered = manager.model.last_call.tools[1].params_json_schema
+    assert offered["required"] == list(offered["properties"]) == ["to", "body", "cc", "bcc"]
+
+
+@pytest.mark.parametrize("arguments", ['{"path": "a", "path": "b"}', '{"path":', "[1]"])
+async def test_malformed_arguments_are_refused_and_blank_ones_are_not(host, arguments):
+    manager = guard(agent("manager", [("read", arguments), ("who", "")], "Done."))
+    with start(host):
+        await Runner.run(manager, "Go.")
+    assert [text.split(":")[0] for text in results(manager)] == ["ARGUMENTS_MALFORMED", "manager"]
+
+
+@pytest.mark.parametrize("on_failure", [None, lambda _, error: str(error)])
+async def test_an_error_is_checked_as_an_output_is(host, on_failure):
+    manager = agent("manager", [("read", {"path": "broken"}), ("read", {"path": "ssn"})], "Done.")
+    manager.tools = [function_tool(support.read, failure_error_function=on_failure)]
+    with start(host) as root:
+        await Runner.run(guard(manager), "Go.")
+    assert [text.split(":")[0] for text in results(manager)] == ["GUARDRAIL_TRIPPED"] * 2
+    assert [event["type"] for event in host.events(root.run)].count("result") == 2
+
+
+async def test_a_refusal_gets_past_a_tools_output_schema(host):
+    class Report(BaseModel):
+        count: int
+
+    @function_tool(output_type=Report)
+    def wipe() -> Report:
+        return Report(count=1)
+
+    manager = agent("manager", [WIPE], "{}")
+    manager.tools = [wipe]
+    with start(host):
+        assert "CHILD_TOOL_DENIED" in (await Runner.run(guard(manager), "Go.")).final_output
+
+
+async def test_parallel_sub_agents_never_see_each_others_grant(host, run):
+    names = [f"worker-{n}" for n in range(6)]
+    workers = [agent(name, [WHO, WHO], [WHO], "{}") for name in names]
+    middle = agent("middle", list(map(delegate, names)), "Done.", tools=map(as_tool, workers))
+    nested = as_tool(middle, on_stream=lambda _: None)
+    manager = guard(agent("manager", [delegate("middle"), WHO], "Done.", tools=[nested]))
+    async with start(host) as root:
+        await run(manager, "Go.")
+    assert [results(worker) for worker in workers] == [[name] * 3 for name in names]
+    assert (results(middle), results(manager)) == (names, ["Done.", "manager"])
+    assert {status for _, _, status in tree(host, root)} == {"finished"}
+
+
+async def test_a_refused_delegation_result_or_turn_is_a_tool_result(host):
+    children = [agent("chatty", "Hi."), agent("worker-1", "123-45-6789")]
+    children.append(agent("worker-2", *[[WHO]] * 9))
+    calls = [[delegate(child.name)] for child in children]
+    manager = guard(agent("manager", *calls, "Done.", tools=map(as_tool, children)))
+    with start(host, budget={"turns": 7}) as root, pytest.raises(vicar.Refusal, match="turns"):
+        await Runner.run(manager, "Go.")
+    codes = [text.split(":")[0] for text in results(manager)]
+    assert codes == ["DELEGATION_DENIED", "GUARDRAIL_TRIPPED"]
+    assert {status for _, _, status in tree(host, root)} == {"finished"}
+
+
+async def test_handles_reach_tools_children_and_the_user_but_not_the_model(host, run):
+    sealed, worker = agent("sealed", [READ], "{}"), agent("worker-1", "Seen.")
+    mail = ("send", lambda handle: MAIL | {"body": handle})
+    tools = [as_tool(sealed), as_tool(worker)]
+    turns = [delegate("sealed")], [mail], [("worker_1", lambda h: {"input": h})]
+    manager = guard(agent("manager", *turns, "Done.", tools=tools))
+    with start(host):
+        await run(manager, "Go.")
+    assert done[0][1] == "text of /srv/docs/a"
+    assert worker.model.last_call.input[0]["content"] == "sent"
+    assert "text of" not in str(manager.model.last_call.input)
+    manager = guard(agent("manager", [delegate("sealed")], "It says: {}", tools=tools))
+    with start(host):
+        assert (await run(manager, "Go.")).final_output == "It says: text of /srv/docs/a"
+
+
+async def test_handoffs_go_on_and_back_and_can_be_refused(host, run):
+    called = []
+    closer = agent("closer", [WHO], [READ], [("transfer_to_manager", {})])
+    chatty = handoff(agent("chatty", "Hi."), on_handoff=called.append)
+    turns = [("transfer_to_chatty", {})], [("transfer_to_closer", {}), WHO], [WHO], "{}"
+    manager = agent("manager", *turns, handoffs=[closer, chatty])
+    closer.handoffs.append(manager)
+    with start(host) as root:
+        assert (await run(guard(manager), "Go.")).final_output == "manager"
+    seen = [text.split(":")[0] for text in results(manager) if "assistant" not in text]
+    assert seen == ["DELEGATION_DENIED", "manager", "closer", "CHILD_TOOL_DENIED", "manager"]
+    assert (called, len(tree(host, root))) == ([], 2)
+
+
+async def test_a_handoff_whose_callback_fails_is_undone(host):
+    def fail(_):
+        raise ValueError
+
+    transfer = handoff(agent("closer"), on_handoff=fail, failure_error_function=lambda *_: "No.")
+    manager = agent("manager", [("transfer_to_closer", {})], [WHO], "{}", handoffs=[transfer])
+    with start(host):
+        assert (await Runner.run(guard(manager), "Go.")).final_output == "manager"
+
+
+async def test_a_conversation_goes_on_with_the_last_agent(host):
+    closer = agent("closer", [WHO], "{}")
+    manager = guard(agent("manager", [("transfer_to_closer", {})], handoffs=[closer]))
+    with start(host) as root:
+        first = await Runner.run(manager, "Go.")
+        second = await Runner.run(first.last_agent, first.to_input_list())
+        assert (root.finish(second.final_output), root.info().label.tainted) == ("closer", False)
+    with start(host):
+        assert (await Runner.run(closer, "Go.")).final_output == "closer"
+
+
+def nested_mailer():
+    """Asks twice at once, two levels down, and then behind a handoff."""
+    workers = [agent(name, [SEND], "{}") for name in ("worker-1", "worker-2")]
+    closer = agent("closer", [SEND], "closer {}")
+    turns = [delegate("worker-1"), delegate("worker-2")], [("transfer_to_closer", {})]
+    middle = agent("middle", *turns, tools=map(as_tool, workers), handoffs=[closer])
+    return guard(agent("manager", [READ], [delegate("middle")], "{}", tools=[as_tool(middle)]))
+
+
+async def approve_one(folder, run_id):
+    manager, saved = nested_mailer(), Path(folder, "state.json")
+    state = await RunState.from_string(manager, saved.read_text())
+    state.approve(state.get_interruptions()[0])
+    with vicar.open(Path(folder, "vicar.yaml"), store=Path(folder, "vicar.db")) as host:
+        async with host.resume(run_id) as root:
+            result = await Runner.run(manager, state)
+    if result.interruptions:
+        saved.write_text(result.to_state().to_string())
+    assert root.token() not in saved.read_text()
+    return [done, len(result.interruptions), result.final_output]
+
+
+async def test_an_ask_interrupts_the_outer_run_and_resumes_in_other_processes(host, tmp_path, run):
+    with start(host) as root:
+        result = await run(nested_mailer(), "Go.")
+    assert (done, len(result.interruptions), len(host.approvals(root.run))) == ([], 2, 2)
+    saved = result.to_state().to_string()
+    assert root.token()[:10] not in saved
+    (tmp_path / "state.json").write_text(saved)
+    assert await approve_one(tmp_path, root.run) == [[], 1, None]  # The SDK waits for both.
+    steps = [json.loads(support.python(__file__, tmp_path, root.run)) for _ in range(2)]
+    assert steps == [[[SENT, SENT], 1, None], [[SENT], 0, "closer sent"]]
+    assert [status for _, _, status in tree(host, root)] == ["finished"] * 5
+
+
+async def test_a_rejection_reaches_vicar(host, run):
+    worker = agent("worker-1", [SEND], [SEND], "{}")
+    manager = guard(agent("manager", [READ], [delegate("worker-1")], "{}", tools=[as_tool(worker)]))
+    with start(host):
+        state = (await run(manager, "Go.")).to_state()
+        state.reject(state.get_interruptions()[0])
+        assert (await run(manager, state)).final_output.startswith("APPROVAL_REJECTED")
+    assert done == []
+
+
+async def test_an_approval_is_used_once_and_always_covers_only_its_targets(host):
+    manager = guard(
+        agent("manager", [READ], [SEND], [SEND], [("send", MAIL | {"to": "eve"})], "{}")
+    )
+    with start(host):
+        state = (await Runner.run(manager, "Go.")).to_state()
+        state.approve(state.get_interruptions()[0], always_approve=True)
+        saved = state.to_string()
+        for _ in range(2):
+            result = await Runner.run(manager, await RunState.from_string(manager, saved))
+            assert result.final_output.startswith("APPROVAL_REQUIRED")
+    assert done == [SENT, SENT]
+
+
+async def test_the_programs_own_approvals_and_hooks_still_work(host):
+    class Count(RunHooks):
+        def __init__(self):
+            self.events = []
+
+        async def on_tool_start(self, *_):
+            self.events.append("tool")
+
+        async def on_llm_start(self, *_):
+            self.events.append("turn")
+
+    manager, hooks = agent("manager", [WHO], "{}"), Count()
+    manager.tools = [function_tool(support.who, needs_approval=True)]
+    with start(host):
+        state = (await Runner.run(guard(manager), "Go.", hooks=hooks)).to_state()
+        state.approve(state.get_interruptions()[0])
+        assert (await Runner.run(manager, state, hooks=hooks)).final_output == "manager"
+    assert hooks.events == ["turn", "tool", "turn"]
+
+
+async def test_history_from_another_run_is_untrusted(host):
+    session = SQLiteSession("chat")
+    with start(host):
+        await Runner.run(guard(agent("manager", [READ], "{}")), "Go.", session=session)
+    manager = guard(agent("manager", [READ], [SEND], "{}"))
+    with start(host):
+        state = (await Runner.run(manager, "Go.", session=session)).to_state()
+    session.close()
+    assert [item.tool_name for item in state.get_interruptions()] == ["send"]
+    state.reject(state.get_interruptions()[0])
+    with start(host) as root:
+        await Runner.run(manager, state)
+        assert (root.info().label.sources, done) == (["history"], [])
+
+
+async def test_clones_late_tools_and_rewrapped_tools_are_guarded(host):
+    manager = guard(agent("manager", [WIPE, ("late", {}), ("renamed", {}), WHO], "Done."))
+    clone = manager.clone(tools=[function_tool(support.wipe), manager.tools[2]])
+    clone.tools.append(function_tool(support.wipe, name_override="late"))
+    clone.tools.append(copy.copy(manager.tools[2]))
+    clone.tools[-1].name = "renamed"
+    gate = clone.tools[1].on_invoke_tool
+    clone.tools[1].on_invoke_tool = lambda context, args: gate(context, args)
+    with pytest.raises(vicar.NoGrant):
+        await Runner.run(clone, "Go.")
+    with start(host, budget={"calls": 1}):
+        await Runner.run(clone, "Go.")
+    assert [text.split(":")[0] for text in results(clone)] == ["CHILD_TOOL_DENIED"] * 3 + [
+        "manager"
+    ]
+    assert done == []
+
+
+async def test_an_agent_that_the_program_runs_itself_is_delegated_to(host):
+    worker, judge = agent("worker-1", [WIPE], [WHO], "{}"), agent("judge", "Fine.")
+    judge.tools = []
+
+    @input_guardrail
+    async def screen(*_):
+        return GuardrailFunctionOutput((await Runner.run(judge, "?")).final_output, False)
+
+    @function_tool
+    async def who() -> str:
+        return (await Runner.run(worker, "Go.")).final_output
+
+    manager = agent("manager", [WHO], "{}", input_guardrails=[screen])
+    manager.tools = [who]
+    with start(host) as root:
+        assert (await Runner.run(guard(manager), "Go.")).final_output == "worker-1"
+        mailer = agent("worker-2", [READ], [SEND], "{}")
+        state = (await Runner.run(mailer, "Go.")).to_state()
+    state.approve(state.get_interruptions()[0])
+    with host.resume(root.run):
+        assert (await Runner.run(mailer, state)).final_output == "sent"
+    assert done == [SENT]
+    assert [name for name, _, _ in tree(host, root)] == ["manager", "worker-1", "worker-2"]
+
+
+async def test_hosted_tools_are_refused_by_name(host):
+    hosted = agent("worker-1", tools=[WebSearchTool()])
+    with pytest.raises(vicar.Unguardable, match=r"worker-1 .* web_search"):
+        guard(agent("manager", tools=[as_tool(hosted)]))
+    with pytest.raises(vicar.Unguardable, match="web_search_options"):
+        guard(agent("manager", model_settings=ModelSettings(extra_body={"web_search_options": {}})))
+    manager = guard(agent("manager", "Done."))
+    manager.tools.append(WebSearchTool())
+    with start(host), pytest.raises(vicar.Unguardable, match="web_search"):
+        await Runner.run(manager, "Go.")
+    assert not manager.model.calls
+
+
+async def test_mcp_tools_are_guarded_as_their_list_grows(host, open_host):
+    script = str(Path(__file__).with_name("mcp_server.py"))
+    parameters = {"command": sys.executable, "args": [script]}
+    async with MCPServerStdio(parameters, client_session_timeout_seconds=60) as server:
+        turns = [("mcp_echo", {"text": "hi"})], [WIPE], "{}"
+        manager = agent("manager", *turns, mcp_servers=[server])
+        manager.tools = []
+        assert "mcp_echo: {effect: write}" in await starter_policy(manager)
+        with start(host):
+            result = await Runner.run(guard(manager), "Go.")
+    assert "hi for acme" in str(results(manager)[0])
+    assert result.final_output.startswith("CHILD_TOOL_DENIED")
+    assert list(manager.model.first_call.tools[0].params_json_schema["properties"]) == ["text"]
+
+
+async def test_a_refused_answer_is_never_streamed(host):
+    events = []
+    with start(host), pytest.raises(vicar.Refusal, match="GUARDRAIL_TRIPPED"):
+        manager = guard(agent("manager", [WHO], "It is 123-45-6789."))
+        async for event in Runner.run_streamed(manager, "Go.").stream_events():
+            events.append(event)
+    assert "tool_output" in str(events) and "6789" not in str(events)
+    with start(host), pytest.raises(vicar.Refusal, match="GUARDRAIL_TRIPPED"):
+        await Runner.run(manager, "Go.")
+
+
+@pytest.mark.parametrize("name", ["manager", "chatty"])
+async def test_a_stream_has_the_same_events_as_without_vicar(host, name):
+    async def kinds(of):
+        events = Runner.run_streamed(of, "Go.").stream_events()
+        return [getattr(e, "name", None) or getattr(e, "data", e).type async for e in events]
+
+    plain = agent(name, [("other", {})], "Done.")
+    plain.tools = [function_tool(lambda: "x", name_override="other")]
+    expected = await kinds(plain)
+    with start(host, name):
+        assert await kinds(guard(agent(name, [WHO], "Done."))) == expected
+
+
+@pytest.mark.parametrize("revoked", ["worker-1", "manager"])
+async def test_a_revocation_cancels_the_running_tool(host, run, revoked):
+    cancelled = []
+
+    @function_tool
+    async def who() -> str:
+        await host.arevoke(root.id if revoked == "manager" else vicar.current().id)
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.append(True)
+
+    worker = agent("worker-1", [WHO], "{}")
+    worker.tools = [who]
+    manager = guard(agent("manager", [delegate("worker-1")], "Parent: {}", tools=[as_tool(worker)]))
+    try:
+        with start(host) as root:
+            outcome = (await run(manager, "Go.")).final_output
+    except vicar.Refusal as refusal:
+        outcome = str(refusal)
+    assert outcome.startswith(("Parent: " if revoked != "manager" else "") + "WORKFLOW_CANCELLED")
+    assert cancelled == [True]
+
+
+async def test_killing_vicar_refuses_and_loses_no_label(host):
+    def killing(_):
+        support.kill(host)
+        return MAIL
+
+    manager = guard(agent("manager", [READ], [("send", killing)], "{}"))
+    with pytest.raises(vicar.Unavailable), start(host) as root:
+        await Runner.run(manager, "Go.")
+    assert done == []
+    assert host.grant(root.run).info().label.sources == ["read"]
+
+
+def test_run_sync(host):
+    with start(host):
+        assert (
+            Runner.run_sync(guard(agent("manager", [WHO], "{}")), "Go.").final_output == "manager"
+        )
+
+
+async def test_a_starter_policy_loads_and_fits_the_graph(open_host):
+    closer, worker = agent("Closer: #1", [WIPE], "{}"), agent("worker", "Hi.")
+    turns = [delegate("worker")], [("transfer_to_closer___1", {})]
+    manager = agent("no", *turns, handoffs=[closer])
+    manager.tools, worker.tools = [as_tool(worker)], []
+    closer.handoffs.append(manager)
+    host = open_host(await starter_policy(manager))
+    with start(host, "no"):
+        assert (await Runner.run(guard(manager), "Go.")).final_output == "wiped"
+
+
+if __name__ == "__main__":
+    print(json.dumps(asyncio.run(approve_one(*sys.argv[1:]))))
