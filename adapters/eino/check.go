@@ -1,0 +1,160 @@
+package vicareino
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cloudwego/eino/components/tool"
+	"github.com/cloudwego/eino/compose"
+
+	"github.com/vicar/vicar"
+)
+
+// checker decides the tool calls of one agent or, with no agent, of one tools node.
+type checker struct {
+	agent string
+	// roles is nil for an agent, whose tools are known only when it runs.
+	roles roles
+}
+
+// step is one tool call.
+type step struct {
+	tool, id, args string
+	// run runs the tool to its end, and gives the part of its result that a model reads.
+	run func(ctx context.Context, args string) (words any, err error)
+}
+
+// check takes a step if it is allowed. Unless instead is nil, the model sees that in place of the tool's result.
+// A refusal is such a text, since an error would end the run.
+func (k checker) check(ctx context.Context, s step) (instead *string, err error) {
+	instead, err = k.take(ctx, s)
+	if refusal, ok := errors.AsType[*vicar.Refusal](err); ok {
+		return new(refusal.Error()), nil
+	}
+	return instead, err
+}
+
+func (k checker) take(ctx context.Context, s step) (*string, error) {
+	c, err := conversationOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resumed, _, _ := tool.GetInterruptState[any](ctx)
+	if err := c.takeUp(ctx, resumed); err != nil {
+		return nil, err
+	}
+	grant, err := c.grantOf(ctx, k.agent)
+	if err != nil {
+		return nil, err
+	}
+	known, turn := k.roles, runLocal[string](ctx, turnValue)
+	if known == nil {
+		known, _ = ctx.Value(rolesKey{}).(roles)
+	}
+	switch known[s.tool] {
+	case delegating:
+		return delegate(ctx, c.host, grant, s, turn+s.id)
+	case transferring:
+		return nil, transfer(ctx, c, s)
+	case exiting:
+		_, err := s.run(ctx, s.args)
+		return nil, err
+	case ordinary:
+	}
+	if turn == "" || resumed {
+		return call(ctx, grant, s, "") // A tool that interrupted itself is meant to run again.
+	}
+	return call(ctx, grant, s, turn+s.id)
+}
+
+func call(ctx context.Context, grant *vicar.Grant, s step, key string) (*string, error) {
+	allowed, err := grant.Call(ctx, s.tool, json.RawMessage(s.args), key)
+	if err != nil {
+		return nil, err
+	}
+	if allowed.Output != nil {
+		return new(allowed.Output.String()), nil
+	}
+	// An agent that the tool runs is no party to this conversation.
+	running, cancel := grant.Context(context.WithValue(ctx, conversationKey{}, nil))
+	defer cancel()
+	words, failure := s.run(running, string(allowed.Args))
+	output, err := allowed.Report(running, words, failure)
+	switch {
+	case err != nil:
+		return nil, err
+	case isInterrupt(failure):
+		return nil, failure
+	case failure != nil:
+		return nil, releasedError(failure, output)
+	case output.Handle != "":
+		return new(output.String()), nil
+	}
+	return nil, nil
+}
+
+func delegate(ctx context.Context, host *vicar.Host, parent *vicar.Grant, s step, key string) (*string, error) {
+	var args any
+	if json.Unmarshal([]byte(s.args), &args) != nil {
+		args = s.args
+	}
+	task := strings.Join(stringsIn(args), "\n")
+	child, err := parent.Delegate(ctx, vicar.Task{Agent: s.tool, Text: task, Key: key})
+	if err != nil {
+		return nil, err
+	}
+	answer, err := converse(ctx, &conversation{host: host, speaker: child}, func(ctx context.Context, expanded string) (string, error) {
+		if fields, ok := args.(map[string]any); ok && expanded != task && fields["request"] == task {
+			fields["request"] = expanded
+			text, err := json.Marshal(fields)
+			if err != nil {
+				return "", err
+			}
+			s.args = string(text)
+		}
+		words, err := s.run(ctx, s.args)
+		text, _ := words.(string)
+		return text, err
+	})
+	return &answer, err
+}
+
+func transfer(ctx context.Context, c *conversation, s step) error {
+	var args struct {
+		Agent string `json:"agent_name"`
+	}
+	// If other calls of this turn still need the grant, the receiver's first turn hands off.
+	if json.Unmarshal([]byte(s.args), &args) == nil && runLocal[bool](ctx, aloneValue) {
+		if _, err := c.grantOf(ctx, args.Agent); err != nil {
+			return err
+		}
+	}
+	_, err := s.run(ctx, s.args)
+	return err
+}
+
+func isInterrupt(err error) bool {
+	_, rerun := compose.IsInterruptRerunError(err)
+	_, nested := compose.ExtractInterruptInfo(err)
+	return rerun || nested || errors.Is(err, ErrInterrupted)
+}
+
+func stringsIn(value any) (found []string) {
+	switch value := value.(type) {
+	case string:
+		return []string{value}
+	case []any:
+		for _, item := range value {
+			found = append(found, stringsIn(item)...)
+		}
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			found = append(found, stringsIn(value[name])...)
+		}
+	}
+	return found
+}

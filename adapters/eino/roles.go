@@ -1,0 +1,65 @@
+package vicareino
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/cloudwego/eino/adk"
+	"github.com/cloudwego/eino/components/tool"
+)
+
+// ErrUnguardable is for a tool or agent that would act where vicar cannot check it. The message names it.
+var ErrUnguardable = errors.New("cannot be guarded")
+
+// role is what a tool means to vicar.
+type role int
+
+const (
+	ordinary role = iota
+	delegating
+	transferring
+	// exiting only gives the agent's answer, which is checked as that.
+	exiting
+)
+
+type (
+	roles    map[string]role
+	rolesKey struct{}
+)
+
+func rolesOf(ctx context.Context, tools []tool.BaseTool) (roles, error) {
+	byName := roles{}
+	for _, each := range tools {
+		info, err := each.Info(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if _, taken := byName[info.Name]; taken {
+			return nil, fmt.Errorf("%w: two tools are named %s", ErrUnguardable, info.Name)
+		}
+		if byName[info.Name], err = roleOf(each, info.Name); err != nil {
+			return nil, err
+		}
+	}
+	return byName, nil
+}
+
+func roleOf(t tool.BaseTool, name string) (role, error) {
+	switch t.(type) {
+	case *agentTool:
+		return delegating, nil
+	case adk.ExitTool, *adk.ExitTool:
+		return exiting, nil
+	}
+	// Eino does not export these types.
+	switch kind := reflect.TypeOf(t).String(); {
+	case kind == "*adk.transferToAgent":
+		return transferring, nil
+	case strings.HasPrefix(kind, "*adk.typedAgentTool["):
+		return ordinary, fmt.Errorf("%w: the sub-agent tool %s must come from vicareino.AgentTool", ErrUnguardable, name)
+	}
+	return ordinary, nil
+}

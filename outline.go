@@ -1,0 +1,30 @@
+package vicar
+
+import (
+	"context"
+	"slices"
+)
+
+// Outline is what an integration must know of the policy before it calls a model.
+type Outline struct {
+	// Pinned has, for each tool that was named, the arguments to hide from the model.
+	Pinned map[string][]string
+	// ChecksReplies says that a reply can be refused for what it holds, so a streamed one must be held back.
+	ChecksReplies bool
+}
+
+// Outline describes how to offer some tools to the grant's model.
+func (g *Grant) Outline(ctx context.Context, tools ...string) (Outline, error) {
+	if g == nil {
+		return Outline{}, errNoGrant
+	}
+	standing, err := g.host.engine().Standing(ctx, g.token())
+	if err != nil {
+		return Outline{}, err
+	}
+	outline := Outline{Pinned: map[string][]string{}, ChecksReplies: standing.ChecksReplies()}
+	for _, tool := range tools {
+		outline.Pinned[tool] = slices.Clone(standing.Pinned(tool))
+	}
+	return outline, nil
+}
