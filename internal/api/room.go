@@ -34,8 +34,8 @@ const (
 )
 
 func newRoom() *room {
-	// A body may take many times its size while it is parsed and checked.
-	bodies := int64(4 * rawjson.MaxSize)
+	// A body of many tiny values takes some 25 times its size while it is parsed and checked.
+	bodies := int64(3 * rawjson.MaxSize)
 	if limit := debug.SetMemoryLimit(-1); limit != math.MaxInt64 {
 		bodies = max(2*rawjson.MaxSize, limit/32)
 	}

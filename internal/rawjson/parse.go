@@ -44,8 +44,11 @@ type document struct {
 	plain bool
 }
 
-// newDocument copies the nodes. A few share the document's allocation.
+// newDocument copies the nodes, unless they are too many for their scanner to be kept. A few share the document's allocation.
 func newDocument(nodes []node) *document {
+	if len(nodes) > manyNodes {
+		return &document{nodes: nodes}
+	}
 	if len(nodes) > fewNodes {
 		return &document{nodes: slices.Clone(nodes)}
 	}
@@ -57,7 +60,7 @@ func newDocument(nodes []node) *document {
 	return &small.document
 }
 
-const fewNodes = 8
+const fewNodes, manyNodes = 8, 64 << 10
 
 type scanner struct {
 	decoder jsontext.Decoder
@@ -108,7 +111,19 @@ func parse(data []byte, maxDepth int, options []jsontext.Options) (Value, error)
 	return Value{doc: doc}, nil
 }
 
+// reserve makes room for all the values that can still come. Growing step by step would take five times the memory.
+func (s *scanner) reserve() {
+	rest, most := s.data[s.offset():], 1
+	for _, before := range []byte(",[{") {
+		most += bytes.Count(rest, []byte{before})
+	}
+	s.nodes = slices.Grow(s.nodes, min(most, len(rest)/2+1))
+}
+
 func (s *scanner) value(key span, depth int) error {
+	if len(s.nodes) == manyNodes {
+		s.reserve()
+	}
 	kind := s.peek()
 	if kind != '{' && kind != '[' {
 		raw, err := s.scalar()
