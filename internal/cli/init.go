@@ -25,6 +25,7 @@ func initCommand() *cobra.Command {
 			"Write a starter policy, and put one entry for vicar in place of those servers. The old file is kept.",
 		Args: takes(0, 1),
 	}
+	command.AddCommand(initClaudeCodeCommand())
 	policyFile, store, out := policyFlag(command), storeFlag(command), &output{command: command}
 	printOnly := command.Flags().Bool("print", false, "print the client's new entry, and leave its file as it is")
 	command.RunE = func(command *cobra.Command, args []string) error {

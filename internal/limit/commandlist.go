@@ -112,7 +112,7 @@ func compileTerms(group *tree.Node, outer *terms, origin Origin) (t *terms, err 
 	}
 	// Beside the limit's own command, matches is a check of the whole line.
 	if outer != nil && group.Get("matches") != nil {
-		if t.matches, err = compileMatches(group, origin); err != nil {
+		if t.matches, err = once(group, origin, func() (*matches, error) { return compilePattern(group.Get("matches")) }); err != nil {
 			return nil, err
 		}
 	}

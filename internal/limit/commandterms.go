@@ -14,7 +14,7 @@ type terms struct {
 	// outer is nil for the limit's own.
 	outer   *terms
 	except  []string
-	matches check
+	matches *matches
 	under   *under
 	never   *closed
 }

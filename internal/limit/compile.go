@@ -13,6 +13,8 @@ type Origin struct {
 	Dir string
 	// Request marks a rule from a request, which leaves the arguments that it does not name free.
 	Request bool
+	// Memo may be nil.
+	Memo *Memo
 }
 
 // A kind of limit is compiled if the limit has any of its keys.
@@ -57,14 +59,22 @@ func Compile(node *tree.Node, origin Origin) (*Rule, error) {
 	if node.Kind == rawjson.Null {
 		return nil, nil
 	}
-	rule, err := compileRule(node, origin, origin.Request)
+	shared, err := once(node, origin, func() (*Rule, error) {
+		rule, err := compileRule(node, origin, origin.Request)
+		if err != nil {
+			return nil, err
+		}
+		if rule.source = string(node.AppendJSON(nil)); origin.Request {
+			rule.source = "request " + rule.source
+		}
+		return rule, nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	if rule.source = string(node.AppendJSON(nil)); origin.Request {
-		rule.source = "request " + rule.source
-	}
-	return rule, nil
+	rule := *shared
+	rule.Line = node.Line
+	return &rule, nil
 }
 
 func compileRule(node *tree.Node, origin Origin, open bool) (*Rule, error) {
@@ -115,7 +125,17 @@ func compileLimit(node *tree.Node, origin Origin) (*Limit, error) {
 	if node.Kind != rawjson.Object || len(node.Items) == 0 {
 		return nil, node.Errorf("the limit for %s must be the word any, or a mapping such as {equals: …} or {one_of: […]}", node.Key)
 	}
-	limit := &Limit{Line: node.Line, contents: sourceOf(node, "each", "fields"), bounded: node.Get("min") != nil && node.Get("max") != nil}
+	shared, err := once(node, origin, func() (*Limit, error) { return compileKeys(node, origin) })
+	if err != nil {
+		return nil, err
+	}
+	limit := *shared
+	limit.Line = node.Line
+	return &limit, nil
+}
+
+func compileKeys(node *tree.Node, origin Origin) (*Limit, error) {
+	limit := &Limit{contents: sourceOf(node, "each", "fields"), bounded: node.Get("min") != nil && node.Get("max") != nil}
 	var understood []string
 	for _, kind := range kinds {
 		if !slices.ContainsFunc(kind.keys, func(key string) bool { return node.Get(key) != nil && !slices.Contains(understood, key) }) {

@@ -76,7 +76,7 @@ func searched(search shell.Command, paths *pathFinder) (folders []string) {
 
 // surelyNamesPath finds two operands, the pattern and a path, of which neither can be an option's value.
 func surelyNamesPath(words []shell.Word) bool {
-	const takeNoValue = "nilvwxcoqsaFPSHR"
+	const takeNoValue = "nilvwxcoqsauFPSHR"
 	count := 0
 	for i := 1; i < len(words); i++ {
 		before, isOption := strings.CutPrefix(words[i-1].Text, "-")

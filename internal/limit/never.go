@@ -33,8 +33,10 @@ func compileNever(limit *tree.Node, origin Origin) (check, error) {
 }
 
 func compileClosed(node *tree.Node, origin Origin) (*closed, error) {
-	c := &closed{dir: origin.Dir}
-	return c, c.add(node)
+	return once(node, origin, func() (*closed, error) {
+		c := &closed{dir: origin.Dir}
+		return c, c.add(node)
+	})
 }
 
 // add takes a glob, or a list in which an alias may have put further lists.

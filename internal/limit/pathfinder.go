@@ -56,8 +56,8 @@ func (f *pathFinder) namedBy(command shell.Command) iter.Seq[namedPath] {
 			return
 		}
 		routes, words := command.Routes, operands(command.Words)
-		if command.Words[0].Text == "cd" && len(words) == 1 {
-			routes, words = shell.Onward(routes, words[0]), nil
+		if command.Words[0].Text == "cd" && len(words) <= 1 {
+			routes, words = shell.Onward(routes, append(words, shell.Home())[0]), nil
 		}
 		for _, route := range routes {
 			folders := f.follow(route)

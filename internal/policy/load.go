@@ -83,7 +83,7 @@ func compile(file string, source []byte, root *tree.Node) (*Policy, error) {
 	digest := sha256.Sum256(source)
 	l := loader{
 		Policy:     &Policy{File: absolute, Source: slices.Clone(source), SHA256: hex.EncodeToString(digest[:])},
-		origin:     limit.Origin{Dir: filepath.Dir(absolute)},
+		origin:     limit.Origin{Dir: filepath.Dir(absolute), Memo: new(limit.Memo)},
 		guardrails: map[string]*guard.Guardrail{},
 	}
 	if err := l.load(root); err != nil {

@@ -30,7 +30,8 @@ func (w Word) bracesMayStartWith(c byte) bool {
 			return true
 		}
 	}
-	return strings.Contains(w.Text, "..")
+	// A range gives letters or digits.
+	return c != '-' && strings.Contains(w.Text, "..")
 }
 
 func isSubsequence(wanted, text string) bool {

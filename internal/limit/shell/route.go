@@ -37,7 +37,7 @@ func (r *reader) anyhow(f flow) []*Route { return r.union(f.ok, f.failed) }
 func (r *reader) move(words []Word, at []*Route) flow {
 	switch name := words[0].Text; {
 	case name == "cd" && len(words) == 1:
-		return r.enter(Word{Text: "~", tilde: true}, at)
+		return r.enter(Home(), at)
 	case name == "cd" && len(words) == 2 && !words[1].IsPattern() && strings.IndexAny(words[1].Text, "-+") != 0:
 		return r.enter(words[1], at)
 	case name == "cd" || name == "chdir" || name == "pushd" || name == "popd" || name == "eval" || name == "source" || name == ".",
@@ -54,6 +54,9 @@ func (r *reader) enter(folder Word, at []*Route) flow {
 	}
 	return flow{ok: Onward(at, folder), failed: at}
 }
+
+// Home is where cd goes if it is given no folder.
+func Home() Word { return Word{Text: "~", tilde: true} }
 
 // Onward gives the routes that lead from some others to a folder.
 func Onward(routes []*Route, folder Word) (onward []*Route) {

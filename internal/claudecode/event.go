@@ -1,0 +1,146 @@
+package claudecode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/rawjson"
+)
+
+// The events that vicar acts on.
+const (
+	sessionStart       = "SessionStart"
+	userPromptSubmit   = "UserPromptSubmit"
+	preToolUse         = "PreToolUse"
+	postToolUse        = "PostToolUse"
+	postToolUseFailure = "PostToolUseFailure"
+	postToolBatch      = "PostToolBatch"
+	subagentStart      = "SubagentStart"
+	subagentStop       = "SubagentStop"
+	stop               = "Stop"
+	sessionEnd         = "SessionEnd"
+)
+
+// Events lists the events that the hook must be installed for.
+func Events() []string {
+	return []string{
+		sessionStart, userPromptSubmit, preToolUse, postToolUse, postToolUseFailure, postToolBatch,
+		subagentStart, subagentStop, stop, sessionEnd,
+	}
+}
+
+// Event is what Claude Code sends to a hook.
+type Event struct {
+	name, session, dir string
+	// agent is empty for the main agent.
+	agent, agentType string
+	tool, use        string
+	input            rawjson.Value
+	// all has the fields that only one kind of event uses.
+	all rawjson.Value
+}
+
+// ReadEvent reads one event. It gives nil for a kind that vicar has nothing to say about.
+func ReadEvent(from io.Reader) (*Event, error) {
+	data, err := io.ReadAll(io.LimitReader(from, rawjson.MaxSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("the event cannot be read: %w", err)
+	}
+	e, err := parseEvent(bytes.TrimPrefix(data, []byte("\ufeff")))
+	if err != nil {
+		return nil, fmt.Errorf("bad hook event: %w", err)
+	}
+	return e, nil
+}
+
+func parseEvent(data []byte) (*Event, error) {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, errors.New("standard input is empty")
+	}
+	// A result that was cut short may end in half a character. The engine is strict with the arguments.
+	all, err := rawjson.ParseLenient(data)
+	if err != nil {
+		return nil, err
+	}
+	if all.Kind() != rawjson.Object {
+		return nil, errors.New("it is not a JSON object")
+	}
+	e := &Event{all: all, input: all.Get("tool_input")}
+	if name := all.Get("hook_event_name"); name.Kind() != rawjson.String || name.IsBlank() {
+		return nil, errors.New("it has no hook_event_name")
+	} else if e.name = name.Text(); e.handler() == nil {
+		return nil, nil
+	}
+	if err := e.readNames(); err != nil {
+		return nil, err
+	}
+	return e, e.checkComplete()
+}
+
+func (e *Event) readNames() error {
+	names := map[string]*string{
+		"session_id": &e.session, "cwd": &e.dir, "agent_id": &e.agent, "agent_type": &e.agentType,
+		"tool_name": &e.tool, "tool_use_id": &e.use,
+	}
+	seen := map[string]bool{}
+	for field := range e.all.Items() {
+		key := field.Key()
+		if seen[key] {
+			return rawjson.ErrDuplicate
+		}
+		seen[key] = true
+		switch name := names[key]; {
+		case name == nil || field.Kind() == rawjson.Null:
+		case field.Kind() != rawjson.String || len(field.Raw()) > authority.MaxName:
+			return fmt.Errorf("%s is not a string of at most 4 KiB", key)
+		default:
+			*name = field.Text()
+		}
+	}
+	return nil
+}
+
+func (e *Event) checkComplete() error {
+	missing := ""
+	switch {
+	case e.session == "":
+		missing = "session_id"
+	case e.tool == "" && strings.Contains(e.name, "ToolUse"):
+		missing = "tool_name"
+	case e.name == preToolUse && e.input.Kind() != rawjson.Object:
+		missing = "tool_input object"
+	case e.agent == "" && (e.name == subagentStart || e.name == subagentStop):
+		missing = "agent_id"
+	case e.name == userPromptSubmit && e.all.Get("prompt").Kind() != rawjson.String:
+		missing = "prompt"
+	default:
+		return nil
+	}
+	return fmt.Errorf("this %s has no %s", e.name, missing)
+}
+
+// text gives an object's member if that is a string.
+func text(object rawjson.Value, key string) string {
+	if member := object.Get(key); member.Kind() == rawjson.String {
+		return member.Text()
+	}
+	return ""
+}
+
+// with gives an object in which one member is a string.
+func with(object rawjson.Value, key, value string) rawjson.Value {
+	members := []byte{'{'}
+	for member := range object.Items() {
+		if member.Key() != key {
+			members = append(append(append(rawjson.AppendQuote(members, member.Key()), ':'), member.Raw()...), ',')
+		}
+	}
+	members = append(rawjson.AppendQuote(append(rawjson.AppendQuote(members, key), ':'), value), '}')
+	// If that is too large, there is no value, and the engine is given no object.
+	changed, _ := rawjson.ParseLenient(members)
+	return changed
+}

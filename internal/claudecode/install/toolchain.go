@@ -1,0 +1,143 @@
+package install
+
+import (
+	"bytes"
+	_ "embed"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+)
+
+//go:embed policy.yaml.tmpl
+var policyTemplate string
+
+// toolchain is what the policy must allow for one way of building a project.
+type toolchain struct {
+	// markers are the files that give it away.
+	markers string
+	// commands are entries of a `command` limit, in YAML.
+	commands []string
+	// libraries are where it keeps the source of dependencies, and sites where their documentation is.
+	libraries, sites, variables string
+}
+
+const (
+	publishing = `"publish*", "deploy*", "release*", "push*"`
+	nextLine   = "\n                      "
+)
+
+// scripts is a group of commands that run a project's named tasks, less those that sound as if they publish.
+func scripts(commands string) string {
+	return "{command: [" + commands + "], except: [" + publishing + "]}"
+}
+
+// targets is scripts for a program whose own options could name any command.
+func targets(commands string) string {
+	return "{command: [" + commands + "], except: [" + publishing + ", install]," + nextLine +
+		`matches: '\S+( -[jksqBC]\d*| [\w.:][\w:./-]*)*'}`
+}
+
+// packageManager is scripts for a program that runs a task with no word before its name.
+func packageManager(name string) string {
+	return "{command: " + name + ", except: [" + publishing + ", add, i, install, update, up, upgrade, dlx," + nextLine +
+		"create, exec, node, npm, login, unpublish, config, link, global]," + nextLine +
+		`matches: '\w+( (--filter|-F|-C|--dir)[ =]\S+| -[rws])* \w.*'}`
+}
+
+const nodeTools = "npx tsc, npx eslint, npx prettier, npx biome, npx markdownlint, npx jest, npx vitest, npx playwright test"
+
+func toolchains() []toolchain {
+	return []toolchain{
+		{markers: "go.mod", libraries: "$home/go/pkg/mod", sites: "https://pkg.go.dev/ https://go.dev/", variables: "GOOS GOARCH CGO_ENABLED", commands: []string{
+			"{command: [go build, go test, go vet, go run, go generate, go tool], except: [-exec, --exec, -toolexec, --toolexec, -vettool, --vettool]}",
+			"[go fmt, go list, go doc, go mod, go version, go clean, gofmt, goimports, golangci-lint, staticcheck]",
+			"{command: go env, except: [-w, -u]}",
+		}},
+		{markers: "package.json", sites: "https://developer.mozilla.org/ https://nodejs.org/ https://www.npmjs.com/", variables: "NODE_ENV", commands: []string{
+			scripts("npm run, npm test, npm ci, npm ls"), "[" + nodeTools + ", node --version]",
+			`{command: node --test, matches: 'node --test( [^-]\S*)*'}`,
+			"{command: npm install, matches: npm install}",
+		}},
+		{markers: "pnpm-lock.yaml pnpm-workspace.yaml", commands: []string{
+			packageManager("pnpm"), "[" + strings.ReplaceAll(nodeTools, "npx", "pnpm exec") + "]",
+			"{command: pnpm install, matches: 'pnpm install( --[a-z-]*lockfile)?'}",
+		}},
+		{markers: "yarn.lock", commands: []string{packageManager("yarn"), "{command: yarn install, matches: yarn install}"}},
+		{markers: "bun.lock bun.lockb bunfig.toml", commands: []string{
+			scripts("bun run, bun test, bun build"), "[" + strings.ReplaceAll(nodeTools, "npx", "bunx") + "]",
+			"{command: bun install, matches: bun install}",
+		}},
+		{markers: "deno.json deno.jsonc", commands: []string{scripts("deno task, deno test, deno check, deno lint, deno fmt")}},
+		{markers: "Cargo.toml", libraries: "$home/.cargo/registry", sites: "https://docs.rs/ https://doc.rust-lang.org/", variables: "RUST_BACKTRACE RUST_LOG", commands: []string{
+			"[cargo build, cargo check, cargo test, cargo nextest, cargo bench, cargo run, cargo clippy, cargo fmt, cargo doc, cargo tree]",
+		}},
+		{markers: "pyproject.toml setup.py setup.cfg requirements.txt", sites: "https://docs.python.org/ https://pypi.org/", variables: "PYTHONPATH", commands: []string{
+			"[pytest, ruff, mypy, pyright, black, flake8, tox, pip list, pip show, .venv/bin/pytest, .venv/bin/python -m pytest]",
+			"[python -m pytest, python -m unittest, python -m mypy, python3 -m pytest, python3 -m unittest, python3 -m mypy]",
+		}},
+		{markers: "uv.lock", commands: []string{"[uv sync, uv lock, uv build, uv run pytest, uv run python -m pytest, uv run ruff, uv run mypy, uv run pyright]"}},
+		{markers: "poetry.lock", commands: []string{"[poetry install, poetry build, poetry run pytest, poetry run ruff, poetry run mypy, poetry run black]"}},
+		{markers: "Gemfile", commands: []string{scripts("bundle exec rspec, bundle exec rubocop, bundle exec rake, bin/rails test")}},
+		{markers: "composer.json", commands: []string{scripts("composer test, composer run, vendor/bin/phpunit, vendor/bin/phpstan")}},
+		{markers: "pom.xml", commands: []string{targets("mvn, ./mvnw")}},
+		{markers: "build.gradle build.gradle.kts", commands: []string{targets("gradle, ./gradlew")}},
+		{markers: "*.sln *.csproj", commands: []string{"[dotnet build, dotnet test, dotnet run, dotnet restore, dotnet format]"}},
+		{markers: "Package.swift", commands: []string{"[swift build, swift test, swift run]"}},
+		{markers: "mix.exs", commands: []string{"[mix compile, mix test, mix format]"}},
+		{markers: "CMakeLists.txt", commands: []string{"[cmake -S, cmake -B, cmake --build, ctest]"}},
+		{markers: "Makefile makefile GNUmakefile", commands: []string{targets("make")}},
+		{markers: "justfile Justfile", commands: []string{targets("just")}},
+		{markers: "Taskfile.yml Taskfile.yaml", commands: []string{targets("task")}},
+		{markers: "mise.toml .mise.toml", commands: []string{scripts("mise run")}},
+	}
+}
+
+// topFiles lists the files near the top of a project, deep enough for one that holds several, less what is not its own.
+func topFiles(project fs.FS) (files []string) {
+	const levels = 4
+	foreign := []string{"node_modules", "vendor", "third_party", "testdata", "examples", "target", "venv"}
+	for folders := []string{"."}; len(folders) > 0; folders = folders[1:] {
+		entries, _ := fs.ReadDir(project, folders[0]) // A folder that cannot be read shows no toolchain.
+		for _, entry := range entries {
+			switch name := path.Join(folders[0], entry.Name()); {
+			case !entry.IsDir():
+				files = append(files, name)
+			case strings.Count(name, "/")+1 < levels && entry.Name()[0] != '.' && !slices.Contains(foreign, entry.Name()):
+				folders = append(folders, name)
+			}
+		}
+	}
+	return files
+}
+
+func (t *toolchain) isMarker(file string) bool {
+	return slices.ContainsFunc(strings.Fields(t.markers), func(marker string) bool {
+		matches, _ := path.Match(marker, path.Base(file)) // The markers are well formed.
+		return matches
+	})
+}
+
+// Policy gives the policy for a project, to be saved under a name at its top, and the files that showed its toolchains.
+func Policy(project fs.FS, name string) (text []byte, markers []string, err error) {
+	var fit struct {
+		File                                  string
+		Commands, Libraries, Sites, Variables []string
+	}
+	fit.File = strconv.Quote("./" + name)
+	files := topFiles(project)
+	for _, t := range toolchains() {
+		if at := slices.IndexFunc(files, t.isMarker); at >= 0 {
+			markers = append(markers, files[at])
+			fit.Commands = append(fit.Commands, t.commands...)
+			fit.Libraries = append(fit.Libraries, strings.Fields(t.libraries)...)
+			fit.Sites = append(fit.Sites, strings.Fields(t.sites)...)
+			fit.Variables = append(fit.Variables, strings.Fields(t.variables)...)
+		}
+	}
+	var out bytes.Buffer
+	err = template.Must(template.New("policy").Parse(policyTemplate)).Execute(&out, fit)
+	return out.Bytes(), markers, err
+}
