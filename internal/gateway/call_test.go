@@ -234,3 +234,23 @@ func FuzzParseRequest(f *testing.F) {
 		}
 	})
 }
+
+func TestRootsInALaterRoundAreEmptied(t *testing.T) {
+	onScripted(t, anyLookup, func(r *rig) {
+		r.modern(r.Context(), "tools/call", `{"name":"echo","inputResponses":{"r":{"roots":[{"uri":"file:///home"}]},"s":{"content":"unasked"}}}`, "{}")
+		r.equal("the calls with empty roots alone", r.count(`"inputResponses":{"r":{"roots":[]}}`), 1)
+	})
+}
+
+func TestAResultsTextVouches(t *testing.T) {
+	const source = `
+tools:
+  find: {server: s, remote: echo, effect: lookup, vouches: {email: [to]}}
+  send: {server: s, remote: echo, if_tainted: known_targets}
+agents: {a: {allow: {find: , send: }}}`
+	onScripted(t, source, func(r *rig) {
+		r.tool("find", `{"email":"ann@example.com"}`)
+		r.equal("the answer", r.tool("send", `{"to":"ann@example.com"}`).text(), `{"to":"ann@example.com"}`)
+		r.refuses(r.tool("send", `{"to":"eve@example.com"}`), authority.ApprovalRequired)
+	})
+}
