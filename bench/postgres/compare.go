@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/vicar/vicar/bench/measure"
 	"github.com/vicar/vicar/internal/pgtest"
 )
@@ -21,7 +23,7 @@ const (
 // contender makes two durable decisions in a random run: a call that spends, and its result.
 type contender struct {
 	name  string
-	pair  func()
+	pair  func(client int)
 	close func()
 
 	rates     []float64
@@ -32,11 +34,14 @@ type contender struct {
 // compare has the contenders take turns, so that a noisy moment hits them all alike. The first round only warms them up.
 func compare(server *pgtest.Server, title string, runs int) {
 	url := func() string { return measure.Must(server.NewURL()) }
+	last := url()
 	all := []*contender{
-		plain(url(), runs, 8),
-		plain(url(), runs, clients),
+		unbatched(url(), runs),
+		bare(url(), runs, 8),
+		bare(url(), runs, clients),
 		vicar("vicar, each run on one replica", url(), runs, func(run int) int { return run % replicas }),
-		vicar("vicar, each decision on any replica", url(), runs, func(int) int { return rand.N(replicas) }),
+		vicar("vicar, each decision on any replica", last, runs, func(int) int { return rand.N(replicas) }),
+		overHTTP(url(), runs),
 	}
 	for round := range 1 + rounds {
 		for _, c := range all {
@@ -48,26 +53,34 @@ func compare(server *pgtest.Server, title string, runs int) {
 			}
 		}
 	}
-	fmt.Printf("\nDurable decisions %s\n  %-36s %10s %8s %8s %8s %10s %14s\n",
-		title, "", "a second", "ratio", "median", "99th", "CPU: Go", "CPU: Postgres")
-	best := max(quantile(all[0].rates, 0.5), quantile(all[1].rates, 0.5))
+	fmt.Printf("\nDurable decisions %s\n  %-36s %10s %8s %8s %8s %8s %10s %14s\n",
+		title, "", "a second", "÷ plain", "÷ bare", "median", "99th", "CPU: Go", "CPU: Postgres")
+	plainRate, bareRate := quantile(all[0].rates, 0.5), max(quantile(all[1].rates, 0.5), quantile(all[2].rates, 0.5))
 	for _, c := range all {
 		rate, decisions := quantile(c.rates, 0.5), time.Duration(2*len(c.latencies))
-		fmt.Printf("  %-36s %10.0f %7.1fx %8v %8v %10v %14v\n", c.name, rate, rate/best,
+		fmt.Printf("  %-36s %10.0f %8.1f %8.1f %8v %8v %10v %14v\n", c.name, rate, rate/plainRate, rate/bareRate,
 			quantile(c.latencies, 0.5).Round(100*time.Microsecond), quantile(c.latencies, 0.99).Round(100*time.Microsecond),
 			(c.used.own / decisions).Round(time.Microsecond), (c.used.postgres / decisions).Round(time.Microsecond))
 		c.close()
 	}
+	fmt.Printf("  A decision of vicar's takes %d bytes of Postgres's disk.\n", bytesPerEvent(last))
+}
+
+func bytesPerEvent(url string) (size int) {
+	conn := measure.Must(pgx.Connect(ctx, url))
+	defer conn.Close(ctx)
+	check(conn.QueryRow(ctx, `SELECT (pg_total_relation_size('vicar_events') + pg_total_relation_size('vicar_state')) / count(*) FROM vicar_events`).Scan(&size))
+	return size
 }
 
 func (c *contender) play() {
 	var group sync.WaitGroup
 	var mu sync.Mutex
 	start, before := time.Now(), len(c.latencies)
-	for range clients {
+	for client := range clients {
 		group.Go(func() {
 			for began := time.Now(); began.Sub(start) < roundTime; began = time.Now() {
-				c.pair()
+				c.pair(client)
 				mu.Lock()
 				c.latencies = append(c.latencies, time.Since(began)/2)
 				mu.Unlock()

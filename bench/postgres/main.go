@@ -28,7 +28,7 @@ func main() {
 	defer server.Close()
 	fmt.Printf("Postgres, %d replicas and %d clients share %d cores.\n", replicas, clients, runtime.NumCPU())
 	if flag.NArg() == 0 || slices.Contains(flag.Args(), "decisions") {
-		compare(server, "across 1,000 runs", 1000)
+		compare(server, "across 1,024 runs", 1024)
 		compare(server, "on one hot run", 1)
 	}
 	if flag.NArg() == 0 || slices.Contains(flag.Args(), "start") {

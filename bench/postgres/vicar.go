@@ -47,26 +47,33 @@ func allowed(answer authority.Answer, err error) authority.Answer {
 	return answer
 }
 
-// vicar has route choose a replica for each decision.
-func vicar(name, url string, runs int, route func(run int) int) *contender {
-	var all []replica
+func newReplicas(url string) (all []replica) {
 	for range replicas {
 		all = append(all, newReplica(measure.Must(postgres.Open(ctx, url))))
 	}
-	tokens := make([]string, runs)
-	for i := range tokens {
-		tokens[i] = allowed(all[0].Start(ctx, start)).Token
+	return all
+}
+
+func closeAll(all []replica) {
+	for _, r := range all {
+		r.close()
 	}
-	c := &contender{name: name}
-	c.pair = func() {
+}
+
+func startRuns(r replica, runs int) (tokens []string) {
+	for range runs {
+		tokens = append(tokens, allowed(r.Start(ctx, start)).Token)
+	}
+	return tokens
+}
+
+// vicar has route choose a replica for each decision.
+func vicar(name, url string, runs int, route func(run int) int) *contender {
+	all := newReplicas(url)
+	tokens := startRuns(all[0], runs)
+	return &contender{name: name, close: func() { closeAll(all) }, pair: func(int) {
 		run := rand.N(runs)
 		call := allowed(all[route(run)].Call(ctx, tokens[run], pay)).Call
 		allowed(all[route(run)].Result(ctx, tokens[run], call, result))
-	}
-	c.close = func() {
-		for _, r := range all {
-			r.close()
-		}
-	}
-	return c
+	}}
 }

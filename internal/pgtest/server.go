@@ -105,7 +105,7 @@ func (s *Server) Resume() error {
 	}
 	defer log.Close()
 	host, port, _ := net.SplitHostPort(s.Address)
-	process := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "max_connections=200")
+	process := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "max_connections=250")
 	process.Stdout, process.Stderr = log, log
 	if err := process.Start(); err != nil {
 		return err

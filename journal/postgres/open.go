@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -76,5 +77,13 @@ func configure(address string) (*pgxpool.Config, error) {
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, patience/2)
 	settings := config.ConnConfig.RuntimeParams
 	settings["application_name"] = cmp.Or(settings["application_name"], "vicar")
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, noticeCutOff)
+		return err
+	}
 	return config, nil
 }
+
+// noticeCutOff has the server drop a replica that is cut off in the middle of a message.
+// Such a session is not idle, so it would otherwise keep its locks for hours.
+const noticeCutOff = `SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 11000`

@@ -11,9 +11,9 @@ import (
 	"github.com/vicar/vicar/bench/measure"
 )
 
-// plain is one transaction for each decision: lock the run's row, append an event, update the
-// row. It is given every advantage: it checks no policy, hashes nothing, and takes two round trips.
-func plain(url string, runs, connections int) *contender {
+// bare is the most that any design with a transaction for each decision could do: lock the run's row,
+// append an event and update the row, in two round trips. It checks no policy and hashes nothing.
+func bare(url string, runs, connections int) *contender {
 	pool := measure.Must(pgxpool.New(ctx, fmt.Sprint(url, "&pool_max_conns=", connections)))
 	measure.Must(pool.Exec(ctx, fmt.Sprintf(`
 		CREATE TABLE runs (id int PRIMARY KEY, seq bigint NOT NULL, spent bigint NOT NULL);
@@ -33,7 +33,7 @@ func plain(url string, runs, connections int) *contender {
 		commit.Queue(`COMMIT`)
 		check(conn.SendBatch(ctx, &commit).Close())
 	}
-	return &contender{name: fmt.Sprint("plain, ", connections, " connections"), close: pool.Close, pair: func() {
+	return &contender{name: fmt.Sprint("bare SQL, ", connections, " connections"), close: pool.Close, pair: func(int) {
 		run := rand.N(runs)
 		decide(run, 1)
 		decide(run, 0)
