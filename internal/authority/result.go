@@ -25,6 +25,8 @@ const (
 type Report struct {
 	Outcome Outcome
 	Output  rawjson.Value
+	// Size, if set, is how many bytes of Output a model reads, which a protocol's envelope is no part of.
+	Size int64
 	// Unwrap, if set, takes a protocol's envelope off Output. It gives the text that
 	// a handle should stand for, and the JSON in which `vouches` paths are looked up.
 	Unwrap func() (text string, data rawjson.Value)
@@ -85,10 +87,12 @@ func (s *Standing) Result(awaited Awaited, report *Report, world World) *Arrival
 	tool := s.book.Policy.Tool(call.Tool)
 	text, data := a.output.Plain(), a.output
 	a.content = contentOf(text)
+	a.content.Size = cmp.Or(report.Size, a.content.Size)
 	if a.output.Exists() {
 		a.tripped = s.screen(g.scope, guard.Subject{Boundary: guard.Result, Agent: g.Agent, Tool: call.Tool, Value: authored(tool, a.output)}, world)
 	}
-	if report.Unwrap != nil && (call.Carries != nil || call.Vouching) {
+	creates := call.Write && len(tool.Creates) > 0
+	if report.Unwrap != nil && (call.Carries != nil || call.Vouching || creates) {
 		text, data = report.Unwrap()
 	}
 	if call.Carries != nil {
@@ -98,6 +102,9 @@ func (s *Standing) Result(awaited Awaited, report *Report, world World) *Arrival
 	}
 	if call.Vouching && a.outcome == OK {
 		a.vouched = vouchesIn(data, tool.Vouches)
+	}
+	if creates && a.outcome == OK {
+		a.vouched = append(a.vouched, vouchesIn(data, tool.Creates)...)
 	}
 	return a
 }

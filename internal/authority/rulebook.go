@@ -16,6 +16,8 @@ type Rulebook struct {
 	roots map[*policy.Agent]*Scope
 	// vouching says that some tool asks whether its targets are known.
 	vouching bool
+	// browsing says that some tool asks whether the user named a web address.
+	browsing bool
 }
 
 // Rulebooks finds the policy that a run started under. Like Rows, it panics if it cannot.
@@ -23,14 +25,12 @@ type Rulebooks func(id string) *Rulebook
 
 // NewRulebook readies a policy.
 func NewRulebook(p *policy.Policy) *Rulebook {
-	book := &Rulebook{ID: digestOf(p.File, p.SHA256), Policy: p, roots: map[*policy.Agent]*Scope{}}
+	book := &Rulebook{ID: digestOf(p.File, p.SHA256, string(p.Storable())), Policy: p, roots: map[*policy.Agent]*Scope{}}
 	for _, entry := range p.Agents {
 		book.roots[entry] = RootScope(p, entry)
 	}
-	book.vouching = slices.ContainsFunc(p.Tools, func(tool *policy.Tool) bool {
-		return tool.IfTainted == policy.KnownTargets ||
-			slices.ContainsFunc(tool.Cases, func(c policy.Case) bool { return c.IfTainted == policy.KnownTargets })
-	})
+	book.browsing = slices.ContainsFunc(p.Tools, func(tool *policy.Tool) bool { return tool.Links || tool.URLs != nil })
+	book.vouching = book.browsing || slices.ContainsFunc(p.Tools, (*policy.Tool).AsksForKnownTargets)
 	return book
 }
 

@@ -23,8 +23,10 @@ type book struct {
 }
 
 type storedPolicy struct {
-	File   string `json:"file"`
+	File string `json:"file"`
+	// Source lacks the credentials that the file spells out, so it may not be what SHA256 is the digest of.
 	Source []byte `json:"source"`
+	SHA256 string `json:"sha256"`
 }
 
 // SetPolicy makes new runs start under p. Runs that exist keep theirs.
@@ -76,6 +78,7 @@ func StoredPolicy(reader journal.Reader, id string) (*authority.Rulebook, error)
 	if err != nil {
 		return nil, err
 	}
+	p.SHA256 = stored.SHA256
 	book := authority.NewRulebook(p)
 	if book.ID != id {
 		return nil, fmt.Errorf("the stored policy %s is not the one that the run started under", id)
@@ -84,5 +87,6 @@ func StoredPolicy(reader journal.Reader, id string) (*authority.Rulebook, error)
 }
 
 func (b *book) row() journal.Row {
-	return journal.Row{Kind: policyKind, Key: b.ID, Value: must(json.Marshal(storedPolicy{b.Policy.File, b.Policy.Source}))}
+	p := b.Policy
+	return journal.Row{Kind: policyKind, Key: b.ID, Value: must(json.Marshal(storedPolicy{p.File, p.Storable(), p.SHA256}))}
 }

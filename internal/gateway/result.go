@@ -32,7 +32,7 @@ type finding struct {
 }
 
 func (f finding) report() *authority.Report {
-	return &authority.Report{Outcome: f.outcome, Output: f.value, Unwrap: func() (string, rawjson.Value) {
+	return &authority.Report{Outcome: f.outcome, Output: f.value, Size: sizeRead(f.value), Unwrap: func() (string, rawjson.Value) {
 		text := textIn(f.value)
 		if structured := f.value.Get("structuredContent"); structured.Exists() && !onlyWraps(structured, text) {
 			return text, structured
@@ -57,6 +57,11 @@ func textIn(result rawjson.Value) string {
 		return cmp.Or(result.Get("structuredContent"), result.Get("message"), result).Plain()
 	}
 	return strings.Join(texts, "\n")
+}
+
+// sizeRead is how much of a result a model reads. Structured content repeats the text, so the larger counts.
+func sizeRead(result rawjson.Value) int64 {
+	return int64(max(len(textIn(result)), len(result.Get("structuredContent").Plain())))
 }
 
 func textPart(text string) string {
