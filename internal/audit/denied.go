@@ -80,7 +80,7 @@ func (d *Denials) add(record *journal.Event) error {
 		if err != nil {
 			return err
 		}
-		subject = refusalOf(event).Subject
+		subject = refusalOf(record, event).Subject
 	}
 	key := keyIn(d.byCause, [3]string{record.Type, subject, record.Code}, [3]string{record.Type, others, record.Code}, maxCauses)
 	cause := d.byCause[key]

@@ -3,6 +3,8 @@
 package audit
 
 import (
+	"cmp"
+	"encoding/hex"
 	"fmt"
 	"time"
 
@@ -30,6 +32,8 @@ type Event struct {
 	Tool     string    `json:"tool,omitzero"`
 	Decision string    `json:"decision,omitzero"`
 	Code     string    `json:"code,omitzero"`
+	// SpanID names the span of the event's call or else of its grant, in the trace that the run's first event names.
+	SpanID string `json:"span_id,omitzero"`
 	// Detail is the event's body, less its secrets. It is absent once the body has been erased.
 	Detail map[string]jsontext.Value `json:"detail,omitzero"`
 }
@@ -77,6 +81,7 @@ func Show(record *journal.Event) (Event, error) {
 	event := Event{
 		Seq: record.Seq, Time: timeOf(record.Time), Type: record.Type, Grant: record.Grant,
 		Call: record.Call, Tool: record.Tool, Decision: record.Decision, Code: record.Code,
+		SpanID: spanOf(cmp.Or(record.Call, record.Grant)),
 	}
 	if record.Body == nil {
 		return event, nil
@@ -86,6 +91,14 @@ func Show(record *journal.Event) (Event, error) {
 		err = fmt.Errorf("event %d of %s cannot be read: %w", record.Seq, record.Stream, err)
 	}
 	return event, err
+}
+
+func spanOf(id string) string {
+	if id == "" {
+		return ""
+	}
+	span := authority.SpanOf(id)
+	return hex.EncodeToString(span[:])
 }
 
 // detail leaves out a token's hash, and the salt from which a run's handles are made.

@@ -57,10 +57,7 @@ func (f *family) add(record *journal.Event) error {
 	case authority.EventStart, authority.EventDelegate:
 		return f.issue(record)
 	case authority.EventFinish:
-		for g != nil && g.terms.Shape == authority.Handoff {
-			g = g.parent
-		}
-		g.end(authority.Finished, record.Time)
+		g.speaker().end(authority.Finished, record.Time)
 	case authority.EventRevoke:
 		g.end(authority.Revoked, record.Time)
 	case authority.EventHandBack, authority.EventRenew:
@@ -115,16 +112,14 @@ func (g *member) takeBack(at int64) {
 	g.children = nil
 }
 
-// settle gives every member its scope.
-func (f *family) settle(book *authority.Rulebook) (err error) {
-	for _, g := range f.members {
-		var above *authority.Scope
-		if g.parent != nil {
-			above = g.parent.scope
-		}
-		if g.scope, err = book.ScopeOf(above, g.terms); err != nil {
-			return fmt.Errorf("grant %s: %w", g.ID, err)
-		}
+// settle gives g its scope, once its parent has one.
+func (g *member) settle(book *authority.Rulebook) (err error) {
+	var above *authority.Scope
+	if g.parent != nil {
+		above = g.parent.scope
+	}
+	if g.scope, err = book.ScopeOf(above, g.terms); err != nil {
+		return fmt.Errorf("grant %s: %w", g.ID, err)
 	}
 	return nil
 }

@@ -93,9 +93,16 @@ func Beginning(reader journal.Reader, id string) (*Run, error) {
 		run.Agent, run.Tenant, run.Task = event.Terms.Agent, event.Origin.Tenant, event.Origin.Objective
 	}
 	if event.Decision != authority.Allow {
-		run.Refusal = refusalOf(event)
+		run.Refusal = refusalOf(&record, event)
 	}
 	return run, nil
 }
 
-func noRun(id string) error { return fmt.Errorf("%w: there is no run %.64q", authority.ErrNotFound, id) }
+func noRun(id string) error {
+	return fmt.Errorf("%w: there is no run %.64q", authority.ErrNotFound, id)
+}
+
+// Erased is the error for a question that needs the text of a run that has none left.
+func Erased(id string) error {
+	return fmt.Errorf("%w: run %s was erased, and only the headers of its events are left", authority.ErrNotFound, id)
+}

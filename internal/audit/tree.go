@@ -31,7 +31,8 @@ type Node struct {
 
 // Refusal is a request that was denied or sent to the host, once or several times over.
 type Refusal struct {
-	// Time is that of the first.
+	// ID and Time are those of the first.
+	ID    string    `json:"id"`
 	Time  time.Time `json:"time"`
 	Times int       `json:"times"`
 	Type  string    `json:"type"`
@@ -93,7 +94,7 @@ func (n *Node) add(record *journal.Event) error {
 			asked.Answer, asked.By = event.Decision, event.By
 		}
 	case !allowed:
-		n.refuse(refusalOf(event))
+		n.refuse(refusalOf(record, event))
 	case event.Type == authority.EventDelegate:
 		n.Task = event.Text
 	default:
@@ -110,9 +111,9 @@ func readEvent(record *journal.Event) (*authority.Event, error) {
 	return authority.ReadEvent(record)
 }
 
-func refusalOf(event *authority.Event) *Refusal {
+func refusalOf(record *journal.Event, event *authority.Event) *Refusal {
 	refusal := &Refusal{
-		Time: timeOf(event.Time), Times: 1, Type: event.Type, Subject: event.Tool,
+		ID: authority.EventID(record.Stream, record.Seq), Time: timeOf(event.Time), Times: 1, Type: event.Type, Subject: event.Tool,
 		Code: event.Code, Message: event.Message, Line: event.Line,
 	}
 	if event.Terms != nil {

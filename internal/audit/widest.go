@@ -32,10 +32,10 @@ func Widest(reader journal.Reader, filter Filter) ([]*Width, error) {
 	byAgent, policies := map[string]*Width{}, NewPolicies(reader)
 	err := survey{selection: journal.Selection{Types: issuing}, done: func(f *family) error {
 		book, err := policies.Get(f.origin.Policy)
-		if err == nil {
-			err = f.settle(book)
-		}
 		for _, g := range f.members {
+			if err == nil {
+				err = g.settle(book)
+			}
 			if err == nil && filter.hasAgent(g.Agent) && filter.hasTime(g.IssuedAt) {
 				agent := keyIn(byAgent, g.Agent, others, maxAgents)
 				byAgent[agent] = wider(byAgent[agent], g)

@@ -101,6 +101,8 @@ type Step struct {
 	Event, Memory *Event
 	// Show names a grant whose View belongs in the answer, once the event is applied.
 	Show string
+	// TokensLeft is what an allowed turn may use, or policy.Unlimited.
+	TokensLeft int64
 }
 
 // Refusal is a reason to say no. nil is none.
@@ -115,6 +117,11 @@ func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Message }
 
 func refuse(code Code, format string, args ...any) *Refusal {
 	return &Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (r *Refusal) at(line int) *Refusal {
+	r.Line = line
+	return r
 }
 
 // first gives the first of some refusals that is not nil.

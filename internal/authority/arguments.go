@@ -105,6 +105,9 @@ func (s *Standing) pin(args rawjson.Value, tool *policy.Tool) (_ rawjson.Value, 
 				"argument %q is pinned to the fact %s; leave it out, and it is filled in", pin.Argument, pin.Fact))
 		}
 	}
+	if refusal != nil {
+		refusal.Line = tool.Lines["pins"]
+	}
 	return args, refusal, nil
 }
 

@@ -35,10 +35,19 @@ func (r *Run) left(g *grant, counter policy.Counter, now int64) (left int64, tig
 func (r *Run) exhausted(g *grant, now int64, counters ...policy.Counter) *Refusal {
 	for _, counter := range counters {
 		if left, level := r.left(g, counter, now); left == 0 {
-			return refuse(BudgetExhausted, "the %s budget of %s, which is %d, is used up", counter, g.nameOf(level), level.caps.Caps[counter])
+			return refuse(BudgetExhausted, "the %s budget of %s, which is %d, is used up", counter, g.nameOf(level), level.caps.Caps[counter]).
+				at(level.capLine(counter))
 		}
 	}
 	return nil
+}
+
+// capLine gives the line of the policy that caps a counter of g, or 0 if a request or a default does.
+func (g *grant) capLine(counter policy.Counter) int {
+	if entry := g.scope.Entry; entry.Budget.Caps[counter] == g.caps.Caps[counter] {
+		return entry.Lines["budget."+counter.String()]
+	}
+	return 0
 }
 
 // leftToSpend gives how much of a spent budget g has left, and the level whose
@@ -63,7 +72,8 @@ func (r *Run) leftToSpend(g *grant, budget string) (left decimal.Decimal, tighte
 func (r *Run) overspends(g *grant, spends []policy.Spend, amounts map[string]decimal.Decimal) *Refusal {
 	for _, spend := range spends {
 		if left, level := r.leftToSpend(g, spend.Budget); level != nil && amounts[spend.Budget].GreaterThan(left) {
-			return refuse(BudgetExhausted, "the call would pass the %s budget of %s, which has %s left", spend.Budget, g.nameOf(level), left)
+			return refuse(BudgetExhausted, "the call would pass the %s budget of %s, which has %s left", spend.Budget, g.nameOf(level), left).
+				at(level.scope.Entry.Lines["budget."+spend.Budget])
 		}
 	}
 	return nil

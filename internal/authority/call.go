@@ -15,6 +15,7 @@ func (r *Run) Call(p *Proposal, memory *Memory, now int64) (*Step, error) {
 	g := r.grants.get(p.grant)
 	event := &p.event
 	*event = Event{Type: EventCall, Grant: g.ID, Tool: p.name, Content: p.content, Light: p.Light()}
+	event.Tainted = g.Label.Tainted() || (p.handles.label != nil && p.handles.label.Tainted())
 	if p.permit == nil {
 		event.Tool = brief(p.name)
 	}
@@ -37,7 +38,7 @@ func (r *Run) Call(p *Proposal, memory *Memory, now int64) (*Step, error) {
 	}
 	var need *need
 	if refusal == nil {
-		need = r.needsApproval(g, p, waivable)
+		need = r.needsApproval(g, p, label, waivable)
 		refusal = r.useApproval(g, p, label, need, event)
 	}
 	switch {
@@ -119,6 +120,7 @@ func (r *Run) admit(g *grant, p *Proposal, label *Label, memory *Memory, event *
 	if p.Builtin() {
 		brings = r.useMemory(g, p, label, memory, step, now)
 	}
+	event.Trusted = p.traits.Trusted && !brings.Tainted()
 	if p.handles.label != nil {
 		event.rare().Carries = new(label.join(&brings))
 	} else {

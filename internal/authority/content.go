@@ -20,7 +20,7 @@ const (
 // Summarize works out what the journal will keep of the arguments. It is apart
 // from Standing.Call because no decision depends on it.
 func (p *Proposal) Summarize() {
-	p.content = &Content{Size: int64(p.size)}
+	p.content = &Content{Size: int64(p.size), Handles: p.handles.ids, InTarget: p.handles.taintsTarget}
 	if p.args.Kind() != rawjson.Object {
 		return
 	}

@@ -60,7 +60,7 @@ func (s *Standing) Delegate(request *DelegateRequest, byHost bool, world World) 
 		return nil, err
 	}
 	if task.label != nil {
-		d.label = d.label.join(task.label)
+		d.label, d.handles = d.label.join(task.label), task.ids
 	}
 	if request.Key != "" {
 		d.key = s.delegationKey(request, d)
@@ -178,7 +178,7 @@ func (r *Run) repeated(parent *grant, d *Delegation, closed *Refusal, now int64)
 func (r *Run) noRoom(parent *grant, d *Delegation, now int64) *Refusal {
 	if left, level := r.left(parent, policy.Depth, now); left == 0 {
 		return refuse(DepthExceeded, "only %d levels may lie below %s, so %s must do the work itself",
-			level.caps.Caps[policy.Depth], parent.nameOf(level), parent.Agent)
+			level.caps.Caps[policy.Depth], parent.nameOf(level), parent.Agent).at(level.capLine(policy.Depth))
 	}
 	refusal := first(d.escalates, r.overreach(parent, d.offer, now), r.exhausted(parent, now, policy.Parallel))
 	if refusal == nil && d.terms.Shape != Handoff {

@@ -70,8 +70,14 @@ type Event struct {
 	Effect  string                     `json:"effect,omitzero"`
 	Spends  map[string]decimal.Decimal `json:"spends,omitzero"`
 	Outcome Outcome                    `json:"outcome,omitzero"`
+	// Tainted says that untrusted text was behind a call, a reply or a grant's result. Trusted says that a call's result brings none.
+	Tainted bool `json:"tainted,omitzero"`
+	Trusted bool `json:"trusted,omitzero"`
 	// Vouching says that the call's result will vouch for values.
 	Vouching bool `json:"vouching,omitzero"`
+
+	// Note is a piece of the runner's transcript.
+	Note jsontext.Value `json:"note,omitzero"`
 
 	// Rare holds all that an ordinary call or result lacks, to keep those small.
 	*Rare `json:",embed"`
@@ -81,6 +87,13 @@ type Event struct {
 type Rare struct {
 	Origin *Origin `json:"origin,omitzero"`
 	Terms  *Terms  `json:"terms,omitzero"`
+	// Envelope is the version of the form in which a task, its inputs and its terms were handed over. TTL is the request's.
+	Envelope int    `json:"envelope,omitzero"`
+	TTL      string `json:"ttl,omitzero"`
+	// Abridged says that a refused request's narrowing was too long to keep.
+	Abridged bool `json:"abridged,omitzero"`
+	// From is the grant whose words were overheard.
+	From string `json:"from,omitzero"`
 	// To is the grant that a hand-back or a token is for.
 	To string `json:"to,omitzero"`
 	// Token is the hash of a new token.
@@ -109,9 +122,6 @@ type Rare struct {
 	HostKey  string `json:"host_key,omitzero"`
 	Remember bool   `json:"remember,omitzero"`
 
-	// Note is a piece of the runner's transcript.
-	Note jsontext.Value `json:"note,omitzero"`
-
 	Entry *Entry `json:"entry,omitzero"`
 	// Entries are those that were read or withdrawn.
 	Entries EntrySet `json:"entries,omitzero"`
@@ -123,6 +133,9 @@ type Content struct {
 	Targets jsontext.Value `json:"targets,omitzero"`
 	Size    int64          `json:"size"`
 	Digest  string         `json:"digest,omitzero"`
+	// Handles are those that it held. InTarget says that a tainted one stood in a target.
+	Handles  []string `json:"handles,omitzero"`
+	InTarget bool     `json:"in_target,omitzero"`
 }
 
 // InputRecord is what the journal keeps of an untrusted text.
@@ -145,7 +158,7 @@ func (e *Event) rare() *Rare {
 func (e *Event) Record(stream string) journal.Event {
 	return journal.Event{
 		Stream: stream, Time: e.Time, Type: e.Type, Grant: e.Grant, Call: e.Call, Tool: e.Tool,
-		Decision: string(e.Decision), Code: string(e.Code), Body: encode(e),
+		Decision: string(e.Decision), Code: string(e.Code), Body: e.body(),
 	}
 }
 

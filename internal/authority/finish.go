@@ -42,6 +42,7 @@ func (s *Standing) utter(output rawjson.Value, world World) (*Utterance, error) 
 	}
 	u.text = u.output.Plain()
 	u.content = contentOf(u.text)
+	u.content.Handles = expanded.ids
 	return u, nil
 }
 
@@ -115,7 +116,7 @@ func (r *Run) unspeakable(g *grant, u *Utterance, now int64) *Refusal {
 // Reply decides whether the user may see some words.
 func (r *Run) Reply(u *Utterance, now int64) (*Step, error) {
 	g := r.grants.get(u.grant)
-	event := &Event{Type: EventReply, Grant: g.ID, Content: u.content}
+	event := &Event{Type: EventReply, Grant: g.ID, Content: u.content, Tainted: g.Label.Tainted() || u.handles.Tainted()}
 	if refusal := r.unspeakable(g, u, now); refusal != nil {
 		return deny(g, event, refusal), nil
 	}
@@ -127,7 +128,7 @@ func (r *Run) Reply(u *Utterance, now int64) (*Step, error) {
 // Finish decides whether a grant ends with a result, and what its parent or the user may see of it.
 func (r *Run) Finish(u *Utterance, now int64) (*Step, error) {
 	g := r.grants.get(u.grant)
-	event := &Event{Type: EventFinish, Grant: g.ID, Outcome: u.outcome, Content: u.content}
+	event := &Event{Type: EventFinish, Grant: g.ID, Outcome: u.outcome, Content: u.content, Tainted: g.Label.Tainted() || u.handles.Tainted()}
 	if refusal := r.unspeakable(g, u, now); refusal != nil {
 		return deny(g, event, refusal), nil
 	}

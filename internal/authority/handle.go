@@ -3,6 +3,8 @@ package authority
 import (
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,6 +56,7 @@ type expansion struct {
 	label *Label
 	// taintsTarget says that a tainted handle stood outside the free paths.
 	taintsTarget bool
+	ids          []string
 }
 
 // expand replaces the handles in a value's strings, once: their text is not searched again.
@@ -63,7 +66,7 @@ func (s *Standing) expand(value rawjson.Value, free *rawjson.Paths, world World)
 	if len(handles) == 0 {
 		return x, err
 	}
-	x.label = new(Label)
+	x.label, x.ids = new(Label), slices.Sorted(maps.Keys(handles))
 	for _, handle := range handles {
 		*x.label = x.label.join(&handle.Label)
 	}

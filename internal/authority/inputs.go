@@ -65,9 +65,20 @@ func takeIn(inputs []Input) (in intake, err error) {
 
 func unreadable(scope *Scope, agent string, classes policy.Classes) *Refusal {
 	if class := classes.Outside(scope.Classes); class != "" {
-		return refuse(DataClassDenied, "%s may not read data of class %q; it may read: %s", agent, brief(class), listing(scope.Classes))
+		return refuse(DataClassDenied, "%s may not read data of class %q; it may read: %s", agent, brief(class), listing(scope.Classes)).
+			at(scope.lineWithout(class))
 	}
 	return nil
+}
+
+// lineWithout gives the nearest line of the policy that lists classes, and not this one.
+func (s *Scope) lineWithout(class string) int {
+	for level := s; level != nil; level = level.Parent {
+		if !level.Entry.Classes.Has(class) {
+			return level.Entry.Lines["classes"]
+		}
+	}
+	return 0
 }
 
 func (s *Standing) screenInputs(scope *Scope, agent string, inputs []Input, world World) *Refusal {

@@ -3,11 +3,15 @@ package authority
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/vicar/vicar/internal/guard"
 	"github.com/vicar/vicar/internal/policy"
 )
+
+// EnvelopeVersion names the form in which a grant gets its task, inputs and terms.
+const EnvelopeVersion = 1
 
 // issuance is what starting a run and delegating have in common.
 type issuance struct {
@@ -15,6 +19,8 @@ type issuance struct {
 	terms *Terms
 	offer *offer
 	task  string
+	// handles are those that the task held.
+	handles []string
 	// The refusals that are known before the lock, in their order. The run's own come between them.
 	denied, escalates, withheld *Refusal
 }
@@ -61,13 +67,33 @@ func (i *issuance) screen(s *Standing, reader, guarded *Scope, at guard.Boundary
 
 // event records what was asked, but not yet the task, which a guardrail may have refused.
 func (i *issuance) event(kind string) *Event {
-	asked := &Terms{Parent: i.terms.Parent, Agent: brief(i.terms.Agent), Shape: i.terms.Shape, ByHost: i.terms.ByHost}
-	return &Event{Type: kind, Grant: i.terms.Parent, Rare: &Rare{Terms: asked, Inputs: i.records}}
+	asked := *i.terms
+	asked.Agent = brief(asked.Agent)
+	event := &Event{Type: kind, Grant: asked.Parent, Rare: &Rare{Terms: &asked, Inputs: i.records, Envelope: EnvelopeVersion}}
+	if event.Abridged = asked.narrowingSize() > MaxName; event.Abridged {
+		asked.Allow, asked.Classes, asked.Budget = nil, nil, nil
+	}
+	if i.offer.ttl > 0 {
+		event.TTL = i.offer.ttl.String()
+	}
+	if i.handles != nil {
+		event.Content = &Content{Size: int64(len(i.task)), Handles: i.handles}
+	}
+	return event
+}
+
+func (t *Terms) narrowingSize() int {
+	size := len(t.Allow) + len(t.Budget)
+	if t.Classes != nil {
+		size += len(strings.Join(*t.Classes, ","))
+	}
+	return size
 }
 
 // issue allows a new grant.
 func (r *Run) issue(i *issuance, event *Event, tokenHash string, now int64) *Step {
 	event.Grant, event.Terms, event.Expires = r.nextID(grantID), i.terms, i.offer.expires(i.terms.Shape, now)
+	event.Abridged = false
 	return i.handOver(event, event.Grant, tokenHash)
 }
 

@@ -24,6 +24,8 @@ type CallRequest struct {
 	Key string `json:"key,omitzero"`
 	// Dir is the folder that the tool will run in. Only a door that runs beside the tool can say.
 	Dir string `json:"-"`
+	// Method is set by a door that runs the tool itself, by this MCP method. For it, other tools do not exist.
+	Method string `json:"-"`
 }
 
 // Proposal is an examined CallRequest.
@@ -44,6 +46,8 @@ type Proposal struct {
 	loose   []rawjson.Value
 	key     string
 	content *Content
+	// links are those that `known_links` makes targets.
+	links []string
 
 	// The refusals that are known before the lock, in their order. The run's own come between them.
 	unlisted, malformed, tenant, unpinned, outOfBounds, unfit, unreadable, tripped *Refusal
@@ -64,6 +68,10 @@ func (p *Proposal) Release() {
 
 // Call examines a call. Its error is for a request that is not understood, or a look-up that failed.
 func (s *Standing) Call(request *CallRequest, world World) (*Proposal, error) {
+	return s.examine(request, s.grant.scope.Permit(request.Tool), world)
+}
+
+func (s *Standing) examine(request *CallRequest, permit *Permit, world World) (*Proposal, error) {
 	if request.Tool == "" {
 		return nil, fmt.Errorf("%w: the request names no tool", ErrInvalid)
 	}
@@ -72,7 +80,11 @@ func (s *Standing) Call(request *CallRequest, world World) (*Proposal, error) {
 	}
 	g := s.grant
 	p := proposals.Get().(*Proposal)
-	p.grant, p.name, p.permit, p.facts, p.size = g.ID, request.Tool, g.scope.Permit(request.Tool), s.facts, len(request.Args)
+	p.grant, p.name, p.permit, p.facts, p.size = g.ID, request.Tool, permit, s.facts, len(request.Args)
+	if permit != nil && request.Method != "" && !permit.Tool.RunsBy(request.Method) && (permit.WithheldBy == nil || g.scope.OtherwiseAsk) {
+		p.permit, p.unlisted = nil, refuse(ChildToolDenied, "%s is not served here by %s; the policy gives it no server for that", permit.Tool.Name, request.Method)
+		return p, nil
+	}
 	if p.permit == nil || p.permit.WithheldBy != nil {
 		p.unlisted = refuse(ChildToolDenied, "%s may not call %q; it may call: %s", g.Agent, brief(p.name), g.toolsOf(g.scope))
 		if p.permit == nil {
@@ -94,6 +106,7 @@ func (s *Standing) Call(request *CallRequest, world World) (*Proposal, error) {
 	world.Files(s.book, &p.env)
 	for s.match(p) {
 	}
+	p.links = p.findLinks()
 	p.tenant = first(p.tenant, s.otherTenant(p.args, tool))
 	p.unfit = first(p.unfit, p.closedPath(g.scope), p.price(), s.checkMemoryCall(p))
 	p.unreadable = unreadable(g.scope, g.Agent, p.traits.Class)

@@ -2,6 +2,7 @@ package authority
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -36,3 +37,16 @@ func (b *Rulebook) ScopeOf(parent *Scope, terms *Terms) (*Scope, error) {
 	}
 	return offer.scope.narrow(offer.narrowing), nil
 }
+
+// Steps gives a tool's entry at every level from the root down, be it with a rule or without. It
+// starts below the level that withholds the tool, if one does.
+func (s *Scope) Steps(name string) (steps []Level) {
+	if tool := s.policy.Tool(name); tool != nil {
+		s.walk(name, tool, false, func(level Level) { steps = append(steps, level) })
+	}
+	slices.Reverse(steps)
+	return steps
+}
+
+// Vouches reports whether runs under the policy keep track of known targets.
+func (b *Rulebook) Vouches() bool { return b.vouching }

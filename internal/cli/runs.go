@@ -13,19 +13,16 @@ import (
 
 type listedRun struct {
 	*audit.Run `json:",embed"`
-	// Status is that of the root, or refused.
+	// Status is that of the root, or refused, or erased.
 	Status authority.Status `json:"status"`
 }
 
 func runsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "runs", Short: "List runs, newest first", Args: takes(0, 0)}
-	tenant := command.Flags().String("tenant", "", "list only this tenant's")
-	limit := command.Flags().Int("limit", 20, "list at most so many")
+	filter := filterFlags(command, rootAgentUsage)
+	limitFlag(command, &filter.Limit, "list at most so many")
 	return onEngine(command, func(ctx context.Context, e *engine.Engine, out *output, _ []string) error {
-		if *limit < 1 {
-			return usagef("--limit must be 1 or more")
-		}
-		runs, err := listRuns(ctx, e, *tenant, *limit)
+		runs, err := listRuns(ctx, e, *filter, out.working("Looking", ""))
 		if err != nil {
 			return err
 		}
@@ -39,15 +36,13 @@ func runsCommand() *cobra.Command {
 	})
 }
 
-func listRuns(ctx context.Context, e *engine.Engine, tenant string, limit int) (list []listedRun, err error) {
-	var runs []*audit.Run
-	err = e.Store().View(ctx, func(reader journal.Reader) (err error) {
-		runs, err = audit.Runs(reader, audit.Filter{Tenant: tenant, Limit: limit})
-		return err
-	})
+func listRuns(ctx context.Context, e *engine.Engine, filter audit.Filter, p *progress) (list []listedRun, _ error) {
+	runs, err := query(ctx, e.Store(), p, func(reader journal.Reader) ([]*audit.Run, error) { return audit.Runs(reader, filter) })
 	for _, run := range runs {
 		entry := listedRun{run, "refused"}
-		if run.Refusal == nil {
+		if run.Erased {
+			entry.Status = "erased"
+		} else if run.Refusal == nil {
 			root, err := e.GrantByID(ctx, authority.RootOf(run.ID))
 			if err != nil {
 				return nil, err

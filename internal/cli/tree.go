@@ -39,6 +39,9 @@ func readTree(ctx context.Context, e *engine.Engine, name string) (root *audit.N
 	if err != nil {
 		return nil, err
 	}
+	if run.Erased {
+		return nil, audit.Erased(run.ID)
+	}
 	if run.Refusal != nil {
 		return nil, fmt.Errorf("run %s was not allowed to start: %s: %s", run.ID, run.Refusal.Code, run.Refusal.Message)
 	}
@@ -139,10 +142,7 @@ func describeLabel(label authority.LabelView) styled {
 }
 
 func describeRefusal(rows form, refusal *audit.Refusal) {
-	request := refusal.Subject
-	if refusal.Type != authority.EventCall {
-		request = strings.TrimSpace(refusal.Type + " " + request)
-	}
+	request := requestName(refusal.Type, refusal.Subject)
 	if targets := string(refusal.Targets); len(targets) > len("{}") {
 		request += " " + clip(targets, 160)
 	}
@@ -151,7 +151,7 @@ func describeRefusal(rows form, refusal *audit.Refusal) {
 	}
 	switch {
 	case refusal.Approval == "":
-		rows.row("refused", request, "  ", red.of(string(refusal.Code)))
+		rows.row("refused", request, "  ", red.of(string(refusal.Code)), "  ", faint.of(refusal.ID))
 	case refusal.Answer == authority.Allow:
 		rows.row("asked", request, "  ", green.of("approved by "+refusal.By))
 	case refusal.Answer == authority.Deny:

@@ -158,6 +158,9 @@ func (b *batch) decide(o *op) {
 		defer memoryStream.release()
 		now = b.clockOf(memoryStream, now)
 	}
+	if o.err = lacksRun(o, runStream); o.err != nil {
+		return
+	}
 	if o.act != nil {
 		b.act(o, runStream, now)
 		return
@@ -215,7 +218,8 @@ func (b *batch) conclude() {
 	for name, s := range b.streams {
 		if s.head.Seq == 0 {
 			b.cache.drop(name)
-		} else if s.grown || s.shaken {
+		}
+		if s.grown || s.shaken {
 			b.concludeStream(s)
 		}
 	}

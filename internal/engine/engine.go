@@ -71,11 +71,7 @@ func Open(config Config) (*Engine, error) {
 	if e.remote, _ = e.store.(journal.Remote); e.now == nil {
 		e.now = journal.Clock(e.store)
 	}
-	if files := e.store.Files(); len(files) > 0 {
-		for _, file := range append([]string{AdminTokenFile(files[0])}, files...) {
-			e.private = append(e.private, limit.NewFile(limit.LocalDisk{}, file))
-		}
-	}
+	e.private = PrivateFiles(e.store)
 	if config.Policy != nil {
 		if err := e.SetPolicy(config.Policy); err != nil {
 			return nil, err
@@ -85,6 +81,16 @@ func Open(config Config) (*Engine, error) {
 	e.stop = stop
 	go e.tend(ctx)
 	return e, nil
+}
+
+// PrivateFiles are those that no call may reach: the store's, and its admin token.
+func PrivateFiles(store journal.Store) (private []limit.File) {
+	if files := store.Files(); len(files) > 0 {
+		for _, file := range append([]string{AdminTokenFile(files[0])}, files...) {
+			private = append(private, limit.NewFile(limit.LocalDisk{}, file))
+		}
+	}
+	return private
 }
 
 // AdminTokenFile is where the admin token of a store file is kept.

@@ -18,6 +18,8 @@ type op struct {
 	run, memory string
 	// light says that it may need no sync to disk. If it turns out to, it is decided again.
 	light bool
+	// onlyLooks says that it records nothing, and copes with a run that is not there.
+	onlyLooks bool
 	// book, if set, must be stored with the op's event.
 	book *book
 	// decide may run more than once. It gives no step if the op only reads.

@@ -16,6 +16,7 @@ import (
 	"github.com/vicar/vicar/internal/engine"
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/internal/tree"
+	"github.com/vicar/vicar/journal"
 	"github.com/vicar/vicar/journal/memory"
 )
 
@@ -111,8 +112,16 @@ func prepare(connect connector, file string) (cases []testCase, _ *server, err e
 // A connector starts a server with a new store, which the cases of one file share.
 type connector func(*policy.Policy) (*server, error)
 
-func inProcess(p *policy.Policy) (*server, error) {
-	clock, store := newClock(), memory.New()
+func inProcess(p *policy.Policy) (*server, error) { return onStore(memory.New(), p) }
+
+// Record runs one scenario file on a store, which keeps its runs.
+func Record(ctx context.Context, store journal.Store, file string) (report Report) {
+	report.runFile(ctx, func(p *policy.Policy) (*server, error) { return onStore(store, p) }, file)
+	return report
+}
+
+func onStore(store journal.Store, p *policy.Policy) (*server, error) {
+	clock := newClock()
 	e, err := engine.Open(engine.Config{Policy: p, Store: store, Now: clock.now})
 	if err != nil {
 		return nil, err

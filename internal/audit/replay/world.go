@@ -1,0 +1,72 @@
+package replay
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/guard"
+	"github.com/vicar/vicar/internal/limit"
+)
+
+// unkept stands for a text of which the journal has only a size and a digest.
+const unkept = "(not kept)"
+
+// world answers the core's look-ups for one recorded request. It calls no webhook and no Go function.
+type world struct {
+	*trial
+	event *authority.Event
+	// guarded is the scope whose guardrails the request met when it was made. It may be nil.
+	guarded *authority.Scope
+	// wholeCall says that the request is a call whose arguments were all kept.
+	wholeCall bool
+	// doubt is set once something that could refuse the request has had to be let pass.
+	doubt string
+}
+
+func (w *world) Handles(grant string, ids []string) (map[string]*authority.Handle, error) {
+	return w.run.Handles(grant, ids)
+}
+
+func (w *world) Files(_ *authority.Rulebook, env *limit.Env) {
+	env.Disk, env.Private, env.ReadOnly = w.files.Disk, w.files.Private, w.files.ReadOnly
+}
+
+func (w *world) Guard(guardrail *guard.Guardrail, subject guard.Subject) string {
+	if earlier := w.askedBefore(guardrail); earlier != nil {
+		if w.event.Decision != authority.Deny {
+			return ""
+		}
+		if w.event.Code == authority.GuardrailTripped && w.event.Line == earlier.Line {
+			return "refused it when it was recorded"
+		}
+	}
+	if guardrail.IsFunc || w.next.text("guardrails", guardrail.Name, "url") != "" {
+		w.doubt = "guardrail " + guardrail.Name + " is not run in a replay"
+		return ""
+	}
+	whole := w.wholeCall
+	if subject.Boundary == guard.Call || !strings.HasPrefix(subject.Value.Text(), unkept) {
+		if reason := new(guard.Checker).Check(context.Background(), guardrail, subject); reason != "" {
+			return reason
+		}
+		whole = whole || subject.Boundary != guard.Call
+	}
+	if !whole {
+		w.doubt = "guardrail " + guardrail.Name + " would read text that was not kept"
+	}
+	return ""
+}
+
+// askedBefore gives the same guardrail in the run's own policy, if it stood in the request's way there.
+func (w *world) askedBefore(guardrail *guard.Guardrail) *guard.Guardrail {
+	if w.guarded == nil || w.old.text("guardrails", guardrail.Name) != w.next.text("guardrails", guardrail.Name) {
+		return nil
+	}
+	at := slices.IndexFunc(w.guarded.Guardrails, func(other *guard.Guardrail) bool { return other.Name == guardrail.Name })
+	if at < 0 {
+		return nil
+	}
+	return w.guarded.Guardrails[at]
+}

@@ -1,0 +1,135 @@
+// Package suggest proposes the narrowest policy that would have allowed some recorded runs.
+//
+// It only makes guesses. Each stays if a replay, and so the core, shows that all that
+// was allowed still is, and that nothing gets through that was refused under taint.
+package suggest
+
+import (
+	"errors"
+	"iter"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/vicar/vicar/internal/audit"
+	"github.com/vicar/vicar/internal/audit/replay"
+	"github.com/vicar/vicar/internal/audit/suggest/yamledit"
+	"github.com/vicar/vicar/internal/limit"
+	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/journal"
+)
+
+// Request asks for a suggestion.
+type Request struct {
+	Reader journal.Reader
+	// Policy is the one to start from. Runs is ranged over several times.
+	Policy *policy.Policy
+	Runs   iter.Seq2[*audit.Run, error]
+	// Private are the store's engine.PrivateFiles.
+	Private []limit.File
+	// Refused also admits the calls that a rule refused while no untrusted text was behind them.
+	Refused bool
+	// Spare is how many percent a budget or a lifetime gets above the most that was used.
+	Spare int
+	// Progress is called for each decision that is replayed.
+	Progress func()
+}
+
+// Suggestion is a policy, and how it differs from the one that it was made from.
+type Suggestion struct {
+	Runs    int      `json:"runs"`
+	Source  []byte   `json:"-"`
+	Changes []Change `json:"changes"`
+	// ByHand are changes that could not be written into the file, such as those behind an anchor.
+	ByHand []Change `json:"by_hand"`
+	// Clean counts the refused calls that Request.Refused would try to admit. Tainted counts those that nothing will.
+	Clean   int `json:"refused_clean"`
+	Tainted int `json:"refused_tainted"`
+}
+
+// Change is some edits that are made together or not at all.
+type Change struct {
+	// Place is the keys that lead to it.
+	Place  string `json:"place"`
+	Reason string `json:"reason"`
+	Widens bool   `json:"widens"`
+
+	edits []yamledit.Edit
+}
+
+// Diff gives the suggestion as a unified diff of a file.
+func (s *Suggestion) Diff(name string, original []byte) string {
+	return string(diff.Diff(name, original, name, s.Source))
+}
+
+// Suggest makes a suggestion.
+func Suggest(request *Request) (*Suggestion, error) {
+	if !utf8.Valid(request.Policy.Source) {
+		return nil, errors.New("a diff needs the policy to be saved as UTF-8")
+	}
+	seen, err := observe(request)
+	if err != nil {
+		return nil, err
+	}
+	s := &Suggestion{Runs: seen.runs, Source: request.Policy.Source, Clean: seen.clean, Tainted: seen.tainted}
+	if seen.runs == 0 {
+		return nil, errors.New("there is no recorded run to go by that this policy could start")
+	}
+	return s, s.try(request, propose(request, seen))
+}
+
+// try takes in those of some changes that do no harm, and finds the others by halving.
+func (s *Suggestion) try(request *Request, changes []Change) error {
+	source, written, byHand := s.Source, []Change(nil), []Change(nil)
+	for _, change := range changes {
+		if edited, err := change.apply(source); err == nil {
+			source, written = edited, append(written, change)
+		} else {
+			byHand = append(byHand, change)
+		}
+	}
+	harmless := written == nil
+	if p, err := policy.Parse(request.Policy.File, source); err == nil && !harmless {
+		if harmless, err = agrees(request, p); err != nil {
+			return err
+		}
+	}
+	switch {
+	case harmless:
+		s.Source, s.Changes, s.ByHand = source, slices.Concat(s.Changes, written), slices.Concat(s.ByHand, byHand)
+	case len(changes) > 1:
+		if err := s.try(request, changes[:len(changes)/2]); err != nil {
+			return err
+		}
+		return s.try(request, changes[len(changes)/2:])
+	}
+	return nil
+}
+
+func (c *Change) apply(source []byte) (_ []byte, err error) {
+	for _, edit := range c.edits {
+		if source, err = edit.Apply(source); err != nil {
+			return nil, err
+		}
+	}
+	return source, nil
+}
+
+func (r *Request) replayer(p *policy.Policy) *replay.Replayer {
+	return replay.New(r.Reader, p, r.Private)
+}
+
+// eachRun visits the runs that have something to replay, until visit says stop or fails.
+func (r *Request) eachRun(visit func(id string) (more bool, _ error)) error {
+	for run, err := range r.Runs {
+		more := true
+		if err == nil && !run.Erased {
+			more, err = visit(run.ID)
+		}
+		if err != nil || !more {
+			return err
+		}
+	}
+	return nil
+}
