@@ -92,6 +92,14 @@ func (e *Engine) Result(ctx context.Context, token, call string, report *authori
 		}}))
 }
 
+// Aside decides whether words may pass beside a call's arguments and result.
+func (e *Engine) Aside(ctx context.Context, standing *authority.Standing, aside *authority.Aside) (authority.Answer, error) {
+	remark := standing.Aside(aside, &world{e, ctx})
+	return forHolder(e.onRun(&op{ctx: ctx, run: standing.Run(), light: true}, func(run *authority.Run, now int64) (*authority.Step, error) {
+		return run.Aside(remark, now)
+	}))
+}
+
 // Read reports untrusted texts that reached the agent some other way.
 func (e *Engine) Read(ctx context.Context, token string, inputs []authority.Input) (authority.Answer, error) {
 	return examined(ctx, e, token, (*authority.Run).Read, func(s *authority.Standing, w *world) (*authority.Reading, error) {

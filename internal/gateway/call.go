@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -46,7 +45,8 @@ func (g *Gateway) serveCall(ctx context.Context, r *request) *reply {
 
 // call decides a call, runs it, reports how it went, and gives what the engine lets the client see.
 func (g *Gateway) call(ctx context.Context, r *request, proposed *authority.CallRequest) *reply {
-	answer, err := g.decide(ctx, r, r.Method, proposed)
+	proposed.Method = r.Method
+	answer, err := g.engine.Call(ctx, r.token, proposed)
 	if err != nil {
 		return undecided(err)
 	}
@@ -57,7 +57,7 @@ func (g *Gateway) call(ctx context.Context, r *request, proposed *authority.Call
 	if entry.Builtin {
 		return r.released(&answer, builtinResult(answer.Output))
 	}
-	d := &dispatch{g: g, r: r, entry: entry, name: proposed.Tool, id: answer.Call, sent: proposed.Args, args: answer.Args}
+	d := &dispatch{g: g, r: r, entry: entry, name: proposed.Tool, id: answer.Call, args: answer.Args}
 	watched, stop := g.engine.Watch(ctx, r.standing.Grant())
 	found := d.run(watched)
 	stop()
@@ -72,21 +72,6 @@ func (g *Gateway) call(ctx context.Context, r *request, proposed *authority.Call
 	return r.released(&answer, found)
 }
 
-// decide is the engine's Call. An entry that the gateway cannot run by this method must
-// not be allowed, since that would spend budget and raise a label for nothing.
-func (g *Gateway) decide(ctx context.Context, r *request, method string, proposed *authority.CallRequest) (authority.Answer, error) {
-	scope := r.standing.Scope()
-	permit := scope.Permit(proposed.Tool)
-	if permit == nil || permit.Tool.RunsBy(method) || (permit.WithheldBy != nil && !scope.OtherwiseAsk) {
-		return g.engine.Call(ctx, r.token, proposed)
-	}
-	answer, err := g.active(ctx, &r.standing)
-	if answer.Allowed() {
-		answer = refused(authority.ChildToolDenied, permit.Tool.Name+" is not served here by "+method+"; the policy gives it no server for that.")
-	}
-	return answer, err
-}
-
 // dispatch is an allowed call on its way to a server.
 type dispatch struct {
 	g     *Gateway
@@ -94,15 +79,11 @@ type dispatch struct {
 	entry *policy.Tool
 	// name is the tool's in the policy, and id the call's.
 	name, id string
-	// sent are the arguments as they came, and args as the engine checked them.
-	sent jsontext.Value
+	// args are the arguments as the engine checked them.
 	args rawjson.Value
 
 	notified     int
 	lastNotified time.Time
-
-	findHandle sync.Once
-	hasHandle  bool
 }
 
 func (d *dispatch) run(ctx context.Context) finding {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/vicar/vicar/internal/engine"
-	"github.com/vicar/vicar/internal/guard"
 )
 
 const sweepEvery = 5 * time.Second
@@ -19,9 +18,8 @@ var errStopping = errors.New("vicar is stopping")
 
 // Gateway serves any number of grants, over HTTP, over standard input and output, and to Go callers.
 type Gateway struct {
-	engine  *engine.Engine
-	checker *guard.Checker
-	links   links
+	engine *engine.Engine
+	links  links
 
 	// What follows is all that a client leaves on one replica. Plain calls need none of it.
 	sessions  sync.Map // *session by sessionKey
@@ -39,7 +37,7 @@ type Gateway struct {
 
 // New makes a gateway. It reaches a server only when that is first needed. Close it before the engine.
 func New(engine *engine.Engine) *Gateway {
-	g := &Gateway{engine: engine, checker: guard.NewChecker(nil)}
+	g := &Gateway{engine: engine}
 	g.life, g.end = context.WithCancel(context.Background())
 	g.waiting, g.stopWaiting = context.WithCancel(g.life)
 	g.spawn(g.sweep)

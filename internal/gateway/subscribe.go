@@ -33,7 +33,7 @@ func (g *Gateway) subscribe(ctx context.Context, r *request, s *session) *reply 
 func (g *Gateway) follow(ctx context.Context, r *request, s *session, uri string) error {
 	params := mcpwire.Object(nil).SetText("uri", uri).Value()
 	name := g.route(ctx, r, policy.ReadResource, params)
-	answer, err := g.decide(ctx, r, policy.ReadResource, &authority.CallRequest{Tool: name, Args: ownParams(policy.ReadResource, params)})
+	answer, err := g.engine.Call(ctx, r.token, &authority.CallRequest{Tool: name, Method: policy.ReadResource, Args: ownParams(policy.ReadResource, params)})
 	if err := refusalIn(answer, err); err != nil {
 		return err
 	}
