@@ -43,9 +43,3 @@ func (m *Memory) Record(id string, now int64) (EntryRecord, error) {
 	}
 	return EntryRecord{}, fmt.Errorf("%w: there is no memory entry %q", ErrNotFound, brief(id))
 }
-
-// EventOf gives the number of the event that made a grant, call, approval or memory entry.
-func EventOf(id string) int64 {
-	_, seq := splitID(id)
-	return seq
-}

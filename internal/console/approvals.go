@@ -105,17 +105,10 @@ func (c *console) addCards(r *request, data *inboxData, run string, skip, limit 
 // waitingRuns gives the newest of the key's runs in which something waits, and where the rest start.
 func (c *console) waitingRuns(r *request, before string) (runs []string, older string, err error) {
 	err = c.view(r, func(reader journal.Reader) error {
-		var all []string
-		for row, err := range reader.RowsOfKind(authority.WaitingKind) {
-			if err != nil {
-				return err
-			}
-			if before == "" || row.Stream < before {
-				all = append(all, row.Stream)
-			}
+		all, err := newestWaiting(reader, before, maxLooks+1)
+		if err != nil {
+			return err
 		}
-		slices.Sort(all)
-		slices.Reverse(all)
 		for i, id := range all {
 			if len(runs) == maxWaitingRuns || i == maxLooks {
 				older = all[i-1]
@@ -130,6 +123,26 @@ func (c *console) waitingRuns(r *request, before string) (runs []string, older s
 		return nil
 	})
 	return runs, older, err
+}
+
+func newestWaiting(reader journal.Reader, before string, limit int) (runs []string, _ error) {
+	trim := func() {
+		slices.Sort(runs)
+		runs = slices.Delete(runs, 0, max(0, len(runs)-limit))
+	}
+	for row, err := range reader.RowsOfKind(authority.WaitingKind) {
+		if err != nil {
+			return nil, err
+		}
+		if before == "" || row.Stream < before {
+			if runs = append(runs, row.Stream); len(runs) == 2*limit {
+				trim()
+			}
+		}
+	}
+	trim()
+	slices.Reverse(runs)
+	return runs, nil
 }
 
 func (c *console) findApproval(r *request) (*authority.ApprovalState, error) {

@@ -139,7 +139,8 @@ func TestBrowserShowsHostileTextAsText(t *testing.T) {
 	check("a live update")
 	b.do(chromedp.EmulateViewport(360, 900))
 	for _, page := range []string{
-		"runs", "runs/" + root.Grant.Run, "grants/" + billing.Grant.ID, "approvals/" + asked.Approval, "memory", "memory/" + entry, "rankings/denied", "approvals",
+		"runs", "runs/" + root.Grant.Run, "grants/" + billing.Grant.ID, "approvals/" + asked.Approval, "memory", "memory/" + entry, "rankings/denied",
+		"why/" + asked.Approval, "approvals",
 	} {
 		b.open(page)
 		check(page)

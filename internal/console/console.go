@@ -46,6 +46,7 @@ func New(e *engine.Engine, ring *keys.Ring) http.Handler {
 	handle("GET /console/{$}", c.home, keys.Roles()...)
 	handle("GET /console/runs", c.runs, keys.Audit)
 	handle("GET /console/runs/{run}", c.run, keys.Audit)
+	handle("GET /console/why/{id}", c.why, keys.Audit)
 	handle("GET /console/grants/{id}", c.grant, keys.Audit)
 	handle("POST /console/grants/{id}/revoke", c.revoke, keys.Start)
 	handle("GET /console/approvals", c.inbox, keys.Approve, keys.Audit)

@@ -150,6 +150,6 @@ func (d desk) pages(tenant string) []string {
 	return []string{
 		"runs?tenant=" + tenant, "runs/" + d.run, "grants/" + d.billing.Grant.ID, "approvals", "approvals?run=" + d.run, "approvals/" + d.approval,
 		"memory?tenant=" + tenant, "memory?run=" + d.run, "memory/" + d.entry,
-		"rankings/denied?tenant=" + tenant, "rankings/widest?tenant=" + tenant, "rankings/longest?tenant=" + tenant,
+		"rankings/denied?tenant=" + tenant, "rankings/widest?tenant=" + tenant, "rankings/longest?tenant=" + tenant, "why/" + d.approval,
 	}
 }

@@ -110,7 +110,7 @@ func TestOddRequests(t *testing.T) {
 	for page, want := range map[string]int{
 		"runs/nothing": 404, "runs/0000000000000000": 404, "grants/g_" + d.run + "_999": 404, "grants/x": 404, "approvals/a_" + d.run + "_2": 404,
 		"approvals/x": 404, "memory/x": 404, "memory/" + d.entry + "9": 404, "rankings/x": 404, "nowhere": 404, "runs/" + authority.StreamOf(d.entry): 404,
-		"rankings/denied?period=x": 400, "runs?tenant=%zz": 400,
+		"why/x": 404, "why/c_" + d.run + "_999": 404, "why/" + d.entry: 404, "why/" + authority.EventID(run, 1): 200, "rankings/denied?period=x": 400, "runs?tenant=%zz": 400,
 		"runs/" + d.run + "?before=-5&from=x": 200, "runs/" + d.run + "?before=99999999999999999999": 200, "memory": 200, "memory?tenant=nobody": 200,
 		"approvals?run=" + d.run + "&skip=99999999999999999999": 200, "memory/" + d.entry + "?skip=500": 200,
 	} {

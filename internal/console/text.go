@@ -15,10 +15,11 @@ import (
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"clip": clip, "few": few, "count": count, "span": span, "runOf": authority.StreamOf, "eventOf": authority.EventOf,
-		"iso":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		"words": func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
-		"may":   func(key keys.Key, role keys.Role) bool { return key.Has(role) },
+		"clip": clip, "few": few, "count": count, "span": span, "runOf": authority.StreamOf,
+		"eventOf": func(id string) int64 { _, seq := authority.PlaceOf(id); return seq },
+		"iso":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"words":   func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
+		"may":     func(key keys.Key, role keys.Role) bool { return key.Has(role) },
 	}
 }
 

@@ -24,6 +24,7 @@ type timeline struct {
 type moment struct {
 	*authority.Event
 	Seq int64
+	ID  string
 	At  time.Time
 	// Agent did it, Verb is what, and Subject to what.
 	Agent, Verb, Subject string
@@ -91,7 +92,8 @@ func decode(record *journal.Event) (*authority.Event, error) {
 
 // issuance gives the event that made a grant.
 func issuance(reader journal.Reader, grant string) (*authority.Event, error) {
-	record, err := journal.EventAt(reader, authority.StreamOf(grant), authority.EventOf(grant))
+	run, seq := authority.PlaceOf(grant)
+	record, err := journal.EventAt(reader, run, seq)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +124,7 @@ func momentOf(record *journal.Event, names *agentNames) (m moment, err error) {
 	if err != nil {
 		return m, err
 	}
-	m = moment{Event: e, Seq: record.Seq, At: time.Unix(0, e.Time), Verb: verb(e), Subject: e.Tool, Remark: cmp.Or(e.Message, e.Text)}
+	m = moment{Event: e, Seq: record.Seq, ID: authority.EventID(record.Stream, record.Seq), At: time.Unix(0, e.Time), Verb: verb(e), Subject: e.Tool, Remark: cmp.Or(e.Message, e.Text)}
 	actor := e.Grant
 	switch e.Type {
 	case authority.EventStart, authority.EventDelegate, authority.EventHandBack:

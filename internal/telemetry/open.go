@@ -2,14 +2,19 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/vicar/vicar/internal/authority"
 	"github.com/vicar/vicar/journal"
 )
 
-// maxOpen is how many open spans a process looks after.
-const maxOpen = 1 << 16
+const (
+	// maxOpen is how many open spans a process looks after.
+	maxOpen = 1 << 16
+	// maxChecks is how many of them it asks the store about in one round.
+	maxChecks = 256
+)
 
 // openSpan is a grant or call that began in this process. Whichever process decides its
 // end exports it. But expiry is no decision, and some calls never get a result.
@@ -30,12 +35,17 @@ func (t *Tracer) endLapsed(ctx context.Context, stopping bool) {
 	if len(t.spans.open) == 0 {
 		return
 	}
-	now := journal.Clock(t.engine.Store())().UnixNano()
+	now, checks := journal.Clock(t.engine.Store())().UnixNano(), 0
 	for id, span := range t.spans.open {
 		if !stopping && now < span.due {
 			continue
 		}
-		if err := t.settle(ctx, id, span, now, stopping); err != nil {
+		if checks++; !stopping && checks > maxChecks {
+			return
+		}
+		if err := t.settle(ctx, id, span, now, stopping); errors.Is(err, authority.ErrNotFound) {
+			delete(t.spans.open, id) // Its run was pruned.
+		} else if err != nil {
 			span.due = now + int64(time.Minute)
 			return
 		}

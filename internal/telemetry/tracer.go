@@ -113,6 +113,7 @@ func (t *Tracer) work(ctx context.Context) {
 			last = true
 		}
 		t.drain(ctx)
+		t.export(ctx)
 		t.endLapsed(ctx, last)
 		t.export(ctx)
 	}
