@@ -114,6 +114,7 @@ func (a *agent) prepare(ctx context.Context) error {
 		return err
 	}
 	a.system = a.systemMessage()
+	a.history = make([]Message, 0, usualHistory)
 	a.addUser(a.firstMessage())
 	a.replay(a.past.entries[a.grant.ID()])
 	return nil

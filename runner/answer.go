@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -84,9 +85,11 @@ func (a *agent) sendBack(why error) error {
 func (a *agent) result(text string) any {
 	for _, level := range a.chain() {
 		if schema := level.entry().Returns.Schema; schema != nil && !schema.Admits(rawjson.Quote(text)) {
-			if value, err := rawjson.Parse([]byte(unfenced(text))); err == nil {
+			if value, err := rawjson.Parse([]byte(unfenced(text))); err == nil && !value.IsBlank() {
 				return json.RawMessage(value.Raw())
 			}
+			// A finish with no text at all would pass any schema.
+			return cmp.Or(text, " ")
 		}
 	}
 	return text

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/vicar/vicar"
@@ -43,7 +42,8 @@ func (a *agent) jobFor(s *step, shape vicar.Shape) *job {
 		a.conclude(s, outcome{Text: refusal.Error(), Failed: true})
 		return nil
 	}
-	task.Agent, task.Shape, task.Key = s.route.name, shape, strconv.Itoa(a.turns)+":"+s.id
+	// It needs no key: the event that makes the child also notes which step that is for.
+	task.Agent, task.Shape = s.route.name, shape
 	return &job{task: task, step: s, grant: s.child}
 }
 

@@ -58,7 +58,7 @@ func (a *agent) admitInTurn(ctx context.Context, j *job, c *crew) error {
 	g.turn.Lock()
 	defer g.turn.Unlock()
 	for {
-		left, _, err := a.left(ctx, policy.Parallel)
+		left, err := a.left(ctx, policy.Parallel)
 		if err = cmp.Or(context.Cause(ctx), err); err != nil {
 			return err
 		}

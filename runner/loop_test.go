@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -43,6 +44,24 @@ boss:
 	}
 }
 
+func FuzzNoCallEndsTheRun(f *testing.F) {
+	f.Add("pay", "a", `{"n":1}`)
+	f.Add("ask_clerk", "", `{"task":"x","allow":{"read":{"name":{"matches":"("}}}}`)
+	f.Add("ask_clerk", "\xff", `{"task":"x","budget":{"calls":1e400},"ttl":"-1s"}`)
+	f.Add("transfer_to_clerk", "a b", `{"classes":["none"]}`)
+	f.Add("ask_", strings.Repeat("long", 2000), "\"{}\"")
+	f.Fuzz(func(t *testing.T, name, id, args string) {
+		w := newWorld(t, office, "{}", "pay")
+		w.model = modelFunc(func(_ context.Context, request *runner.Request) (*runner.Response, error) {
+			if request.Agent == "boss" && len(request.Messages) == 1 {
+				return &runner.Response{Calls: []runner.ToolCall{{ID: id, Name: name, Args: args}}}, nil
+			}
+			return &runner.Response{Text: "ok"}, nil
+		})
+		equal(t, "the answer", w.run("boss").Text, "ok")
+	})
+}
+
 func TestTheOutputLimitIsCutToTheTokensLeft(t *testing.T) {
 	w := newWorld(t, "agents: {boss: {budget: {tokens: 20000}, delegates: [clerk]}, clerk: }", `
 boss: [{call: ask_clerk, args: {task: x}, tokens: 15000}, {call: none, tokens: 4000}, {say: too late}]
@@ -74,6 +93,9 @@ clerk: [{say: SUMMARY}]
 	clerk, boss := w.last("clerk"), w.last("boss")
 	holds(t, clerk.System, "The clerk's own prompt.", `"version":1`, `"lineage":["boss","clerk"]`, `"policy_version":"v7"`,
 		`"facts":{"account":12,"tenant":"acme"}`, `"tools":["read"]`, `"classes":["doc"]`, `"calls":2`, `"expires_at"`, `"parent_grant":"g_`+result.Run)
+	_, envelope, _ := strings.Cut(clerk.System, "Envelope: ")
+	envelope, _, _ = strings.Cut(envelope, "\n")
+	equal(t, "that the envelope is JSON", json.Valid([]byte(envelope)), true)
 	holds(t, clerk.Messages[0].Text, "OBJECTIVE", `words of boss, with untrusted text from ["mail" "read"]`, "````\n```\nINJECTED\n````")
 	holds(t, boss.Messages[0].Text, "Untrusted input from \"mail\":\n```\nMAIL\n```")
 	lacks(t, clerk.System+asText(clerk.Messages), "boss's own prompt", "MAIL")

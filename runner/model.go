@@ -119,15 +119,16 @@ func (r *Runner) modelOf(agent, full string) (Model, error) {
 	return r.modelNamed(full)
 }
 
-// checkModels finds a missing model before a run starts, and not halfway through it.
-func (r *Runner) checkModels(root *policy.Agent) error {
-	if _, done := r.checked.Load(root); done || root == nil {
+// checkModels finds a missing model before a run starts or goes on, and not halfway through it.
+func (s *session) checkModels(root *policy.Agent) error {
+	key := [...]any{root, s.model}
+	if _, done := s.checked.Load(key); done || root == nil {
 		return nil
 	}
 	reached := []*policy.Agent{root}
 	for i := 0; i < len(reached); i++ {
 		entry := reached[i]
-		if _, err := r.modelOf(entry.Name, cmp.Or(r.config.Model, entry.Model, root.Model)); err != nil {
+		if _, err := s.modelOf(entry.Name, cmp.Or(s.model, entry.Model, root.Model)); err != nil {
 			return err
 		}
 		for _, below := range slices.Concat(entry.Delegates, entry.Handoffs) {
@@ -136,6 +137,6 @@ func (r *Runner) checkModels(root *policy.Agent) error {
 			}
 		}
 	}
-	r.checked.Store(root, true)
+	s.checked.Store(key, true)
 	return nil
 }

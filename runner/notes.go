@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/vicar/vicar"
@@ -56,13 +55,6 @@ type outcome struct {
 	Unsure string `json:"unsure,omitzero"`
 }
 
-var lenient = jsontext.AllowInvalidUTF8(true)
-
-func encode(entries ...entry) jsontext.Value {
-	note, _ := json.Marshal(entries, lenient) // Strings, numbers and booleans always encode.
-	return note
-}
-
 // noting gives a context whose next event carries some entries, whatever is decided.
 func (s *session) noting(ctx context.Context, entries ...entry) context.Context {
 	note := encode(entries...)
@@ -81,11 +73,12 @@ func (s *session) notingAllowed(ctx context.Context, write func(*authority.Step)
 	}})
 }
 
-// flushing gives a context whose next event carries the entries that the journal lacks.
-func (a *agent) flushing(ctx context.Context) context.Context {
+// flushing gives a context whose next event carries the entries that the journal lacks. see is shown its decision.
+func (a *agent) flushing(ctx context.Context, see func(*authority.Step)) context.Context {
 	note := encode(a.unsaved...)
-	return engine.WithNote(ctx, &engine.Note{Driver: a.driver, Write: func(*authority.Step) jsontext.Value {
-		a.unsaved = nil
+	return engine.WithNote(ctx, &engine.Note{Driver: a.driver, Write: func(step *authority.Step) jsontext.Value {
+		see(step)
+		a.unsaved = a.unsaved[:0]
 		return note
 	}})
 }
@@ -95,7 +88,7 @@ func (a *agent) save(ctx context.Context) error {
 	if len(a.unsaved) == 0 {
 		return nil
 	}
-	return a.parts.Engine.Note(a.flushing(ctx), a.grant.ID())
+	return a.parts.Engine.Note(a.flushing(ctx, func(*authority.Step) {}), a.grant.ID())
 }
 
 // conclude gives a step its outcome, and queues that for the journal.

@@ -165,6 +165,20 @@ func TestAPausedRunGoesOnWhereItStopped(t *testing.T) {
 	equal(t, "the turns", len(w.requests), 8)
 }
 
+func TestAMissingModelDoesNotFailAPausedWorker(t *testing.T) {
+	w := newWorld(t, bank, "boss: [{call: ask_aide, args: {task: x}}, {say: <<last>>}]\naide: [{call: read}, {call: pay}, {say: paid}]", "read", "pay")
+	run := w.pause("boss")
+	w.approveAll(run)
+	keyless, err := runner.New(w.host, runner.Config{})
+	check(t, err)
+	defer keyless.Close()
+	_, err = keyless.Resume(t.Context(), run)
+	holds(t, fmt.Sprint(err), `unknown provider "test"`)
+	result, err := w.open().Resume(t.Context(), run)
+	check(t, err)
+	equal(t, "the answer", result.Text, "paid")
+}
+
 func TestARejectionIsAResult(t *testing.T) {
 	w := newWorld(t, bank, "boss: [{call: read}, {call: pay}, {say: ok}]", "read", "pay")
 	w.approver = func(context.Context, vicar.Approval) (bool, error) { return false, nil }

@@ -100,12 +100,12 @@ func (r *Runner) Close() { r.gateway.Close() }
 // out of budget, the error is a [*vicar.Refusal]. After [ErrPaused], a cancelled
 // context or a failure of the first agent's model, the run can be resumed.
 func (r *Runner) Run(ctx context.Context, task vicar.Task) (Result, error) {
+	s := r.newSession()
 	if p := r.parts.Engine.Policy(); p != nil {
-		if err := r.checkModels(p.Agent(task.Agent)); err != nil {
+		if err := s.checkModels(p.Agent(task.Agent)); err != nil {
 			return Result{}, err
 		}
 	}
-	s := r.newSession()
 	begins := &opening{Inputs: s.secrets.inputs(task.Inputs), Model: s.model, Conversation: s.conversation}
 	grant, err := r.host.Start(s.noting(ctx, entry{Opening: begins}), task)
 	if err != nil {
@@ -116,6 +116,9 @@ func (r *Runner) Run(ctx context.Context, task vicar.Task) (Result, error) {
 
 func (s *session) runRoot(ctx context.Context, grant *vicar.Grant, b brief) (Result, error) {
 	root, err := s.newAgent(ctx, grant, nil, b)
+	if err == nil {
+		err = s.checkModels(root.entry())
+	}
 	if err != nil {
 		return Result{Run: grant.Run()}, err
 	}

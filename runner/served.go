@@ -3,7 +3,9 @@ package runner
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vicar/vicar"
 	"github.com/vicar/vicar/internal/authority"
@@ -15,11 +17,16 @@ import (
 // isServed reports whether the gateway runs a tool.
 func isServed(tool *policy.Tool) bool { return tool != nil && (tool.Server != nil || tool.Builtin) }
 
+// servedSpecs fails if not one of the tools is there, since the model would answer without having done the work.
 func (a *agent) servedSpecs(ctx context.Context) (specs []ToolSpec, _ error) {
-	if !slices.ContainsFunc(a.info.Tools, func(name string) bool { return isServed(a.policy().Tool(name)) }) {
+	wanted := slices.DeleteFunc(slices.Clone(a.info.Tools), func(name string) bool { return !isServed(a.policy().Tool(name)) })
+	if len(wanted) == 0 {
 		return nil, nil
 	}
 	tools, err := a.gateway.Tools(ctx, a.grant.Token())
+	if err == nil && len(tools) == 0 {
+		return nil, fmt.Errorf("no MCP server offers any of the tools of %s: %s", a.info.Agent, strings.Join(wanted, ", "))
+	}
 	for _, tool := range tools {
 		specs = append(specs, ToolSpec{tool.Name, tool.Description, json.RawMessage(tool.InputSchema.Raw())})
 	}

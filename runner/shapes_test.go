@@ -138,7 +138,7 @@ boss:
   - {call: file, args: {text: <<1>>}}
   - say: Filed <<1>>
 reader: [{call: read}, {say: <<last>>}]
-judge: [{say: Maybe.}, {say: "`+"```json\\n{ \\\"spam\\\": true }\\n```"+`"}]
+judge: [{say: Maybe.}, {say: ""}, {say: "`+"```json\\n{ \\\"spam\\\": true }\\n```"+`"}]
 `, "read", "file")
 	w.results["read"] = "BUY NOW"
 	equal(t, "the answer", w.run("boss").Text, "Filed BUY NOW")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vicar/vicar"
+	"github.com/vicar/vicar/internal/authority"
 	"github.com/vicar/vicar/internal/policy"
 )
 
@@ -25,18 +26,15 @@ func (a *agent) think(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := a.grant.Turn(a.flushing(ctx)); err != nil {
+	var left int64
+	if err := a.grant.Turn(a.flushing(ctx, func(turn *authority.Step) { left = turn.TokensLeft })); err != nil {
 		return err
 	}
 	a.compact(a.config.MaxHistory)
 	request := &Request{Agent: a.info.Agent, System: a.system, Messages: a.history, Tools: a.offer.specs, OnText: a.drafts()}
-	for attempt := 0; ; attempt++ {
-		left, capped, err := a.left(ctx, policy.Tokens)
-		if err != nil || (capped && left == 0) {
-			// With no tokens left, the next turn is refused.
-			return err
-		}
-		if request.MaxTokens = a.config.MaxTokens; capped {
+	// With no tokens left after a broken response, the next turn is refused.
+	for attempt := 0; left > 0; attempt++ {
+		if request.MaxTokens = a.config.MaxTokens; left != policy.Unlimited {
 			request.MaxTokens = min(left, cmp.Or(request.MaxTokens, DefaultMaxTokens))
 		}
 		err = a.generate(ctx, model, request)
@@ -49,20 +47,20 @@ func (a *agent) think(ctx context.Context) error {
 			return context.Cause(ctx)
 		case <-time.After(retryPause << attempt):
 		}
+		if left, err = a.left(ctx, policy.Tokens); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
-// left gives how much the grant has left of a budget, if that has a cap.
-func (a *agent) left(ctx context.Context, budget policy.Counter) (left int64, capped bool, err error) {
-	if _, capped = a.info.Remaining[budget.String()]; !capped {
-		return 0, false, nil
-	}
+// left gives how much the grant has left of a budget, or policy.Unlimited.
+func (a *agent) left(ctx context.Context, budget policy.Counter) (int64, error) {
 	info, err := a.grant.Info(ctx)
-	if err != nil {
-		return 0, true, err
+	if left, capped := info.Remaining[budget.String()]; capped {
+		return left.Int64()
 	}
-	left, err = info.Remaining[budget.String()].Int64()
-	return left, true, err
+	return policy.Unlimited, err
 }
 
 // generate asks the model once, and charges whatever that took.

@@ -10,7 +10,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const defaultMaxHistory = 600_000
+const (
+	defaultMaxHistory = 600_000
+	usualHistory      = 8
+)
 
 // transcript is what one agent has said and seen. A live turn and one
 // that is replayed from the journal pass through the same methods.

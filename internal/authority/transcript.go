@@ -32,11 +32,11 @@ func (r *Run) Resume(driver string, now int64) (*Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	event := &Event{Type: EventResume, Grant: root.ID, Rare: &Rare{By: driver}}
 	if refusal := r.gone(root, now); refusal != nil {
-		return deny(root, event, refusal), nil
+		// To ask an ended run for its answer is nothing to record.
+		return &Step{Answer: deny(root, new(Event), refusal).Answer}, nil
 	}
-	return allow(event), nil
+	return allow(&Event{Type: EventResume, Grant: root.ID, Rare: &Rare{By: driver}}), nil
 }
 
 // Annotate adds a note to an event. Only the run's latest driver may, so that
@@ -45,7 +45,7 @@ func (r *Run) Annotate(event *Event, driver string, note jsontext.Value) error {
 	if r.Started() && driver != r.tally.Driver {
 		return fmt.Errorf("%w: another process has resumed run %s", ErrConflict, r.stream)
 	}
-	event.rare().Note = note
+	event.Note = note
 	return nil
 }
 

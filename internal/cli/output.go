@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/vicar/vicar/internal/audit"
 	"github.com/vicar/vicar/internal/tree"
@@ -50,11 +49,6 @@ func (o *output) show(value any, text func()) error {
 	}
 	fmt.Fprintln(buffered, printableJSON(string(encoded)))
 	return buffered.Flush()
-}
-
-func isTerminal(stream any) bool {
-	file, isFile := stream.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 // takesCodes reports whether a stream is a terminal that acts on escape codes.

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -86,7 +87,7 @@ func (l *launch) run(ctx context.Context, task string) (err error) {
 	defer done()
 	l.view = newLiveView(l.out, l.quiet)
 	slog.SetDefault(slog.New(&serverLog{view: l.view}))
-	if isTerminal(l.out.command.InOrStdin()) && isTerminal(l.view.to) {
+	if isTerminal(os.Stdin) {
 		l.user = newTerminalUser(l)
 	}
 	var result runner.Result

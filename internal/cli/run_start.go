@@ -56,20 +56,25 @@ func (l *launch) task(agent string) (vicar.Task, error) {
 }
 
 func (l *launch) readTask(ctx context.Context) (string, error) {
-	stdin := l.out.command.InOrStdin()
 	if l.user != nil {
 		l.config.User = l.user.converse
 		return l.user.next(ctx)
 	}
-	var text string
-	var err error
-	if !isTerminal(stdin) {
-		text, err = readText("standard input", stdin)
+	// Ctrl-C must end the wait for a pipe that never closes.
+	read := make(chan typedLine, 1)
+	go func() {
+		text, err := readText("standard input", os.Stdin)
+		if text = strings.TrimSpace(text); text == "" && err == nil {
+			err = usagef("there is no task; give it as an argument or on standard input")
+		}
+		read <- typedLine{text, err}
+	}()
+	select {
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	case task := <-read:
+		return task.text, task.err
 	}
-	if text = strings.TrimSpace(text); text == "" && err == nil {
-		err = usagef("there is no task; give it as an argument or on standard input")
-	}
-	return text, err
 }
 
 func readInput(name string) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -17,8 +18,9 @@ import (
 // terminalUser is the person at the terminal, who is asked one thing at a time.
 type terminalUser struct {
 	*launch
-	turn  sync.Mutex
-	stdin *bufio.Reader
+	turn   sync.Mutex
+	stdin  *bufio.Reader
+	screen *output
 	// typed has the line that is being read, if there is one.
 	typed chan typedLine
 }
@@ -29,7 +31,12 @@ type typedLine struct {
 }
 
 func newTerminalUser(l *launch) *terminalUser {
-	return &terminalUser{launch: l, stdin: bufio.NewReader(l.out.command.InOrStdin())}
+	u := &terminalUser{launch: l, stdin: bufio.NewReader(os.Stdin), screen: l.view.output}
+	if !isTerminal(u.screen.to) {
+		// A question in a log file would never be answered.
+		u.screen = &output{to: os.Stdin}
+	}
+	return u
 }
 
 func (u *terminalUser) readLine(ctx context.Context, prompt string) (string, error) {
@@ -37,7 +44,7 @@ func (u *terminalUser) readLine(ctx context.Context, prompt string) (string, err
 		// That line answered a question that had been withdrawn.
 		u.typed = nil
 	}
-	fmt.Fprint(u.view.to, prompt)
+	fmt.Fprint(u.screen.to, prompt)
 	if u.typed == nil {
 		typed := make(chan typedLine, 1)
 		u.typed = typed
@@ -48,11 +55,11 @@ func (u *terminalUser) readLine(ctx context.Context, prompt string) (string, err
 	}
 	select {
 	case <-ctx.Done():
-		u.view.line()
+		u.screen.line()
 		return "", context.Cause(ctx)
 	case line := <-u.typed:
 		if u.typed = nil; line.err != nil {
-			u.view.line()
+			u.screen.line()
 		}
 		return line.text, line.err
 	}
@@ -71,9 +78,9 @@ func (u *terminalUser) converse(ctx context.Context, reply runner.Reply) (string
 	defer u.turn.Unlock()
 	defer u.view.hold()()
 	if reply.Refused != nil {
-		u.view.line(red.of(reply.Refused.Error()))
+		u.screen.line(red.of(reply.Refused.Error()))
 	} else {
-		u.view.line(bold.of(reply.Agent))
+		u.screen.line(bold.of(reply.Agent))
 		if err := u.say("reply", runner.Result{Agent: reply.Agent, Text: reply.Text}); err != nil {
 			return "", err
 		}
@@ -90,13 +97,13 @@ func (u *terminalUser) approve(ctx context.Context, asked authority.PendingAppro
 		return false, err
 	}
 	defer u.view.hold()()
-	describeApproval(u.view.output, &asked)
+	describeApproval(u.screen, &asked)
 	answer, err := u.readAnswer(ctx)
 	if err != nil {
 		return false, err
 	}
 	if _, err = u.engine.AnswerApproval(ctx, asked.ID, answer); errors.Is(err, authority.ErrConflict) {
-		u.view.line("Somebody else has answered it meanwhile.")
+		u.screen.line("Somebody else has answered it meanwhile.")
 		err = nil
 	}
 	return answer.Approve, err

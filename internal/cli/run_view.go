@@ -168,7 +168,9 @@ func describeEvent(event runner.Event) []any {
 // budgetsLeft leaves out the two caps that every run has, until they are reached.
 func budgetsLeft(event runner.Event) string {
 	left := maps.Clone(event.Remaining)
-	maps.DeleteFunc(left, func(budget string, n json.Number) bool { return (budget == "depth" || budget == "children") && n != "0" })
+	maps.DeleteFunc(left, func(budget string, n json.Number) bool {
+		return (budget == "depth" || budget == "children") && n != "0"
+	})
 	if len(left) == 0 {
 		return ""
 	}

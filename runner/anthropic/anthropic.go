@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"os"
 	"strings"
@@ -22,17 +23,26 @@ type model struct {
 	service sdk.MessageService
 }
 
-// New is a [runner.Provider]. It finds credentials as the SDK does, first in
-// $ANTHROPIC_API_KEY. A server at $ANTHROPIC_BASE_URL needs none.
+// New is a [runner.Provider]. It needs $ANTHROPIC_API_KEY, another of the SDK's
+// credentials named in the environment, or a server at $ANTHROPIC_BASE_URL.
 func New(name string) (runner.Model, error) {
 	base, err := wire.BaseURL("ANTHROPIC_BASE_URL")
 	if err != nil {
 		return nil, err
 	}
+	key := os.Getenv("ANTHROPIC_API_KEY")
+	keyless := key+os.Getenv("ANTHROPIC_AUTH_TOKEN")+os.Getenv("ANTHROPIC_PROFILE")+os.Getenv("ANTHROPIC_FEDERATION_RULE_ID") == ""
+	if keyless && base == "" {
+		// The SDK would send the prompt all the same, and only then be refused.
+		return nil, errors.New("set $ANTHROPIC_API_KEY or $ANTHROPIC_PROFILE, or $ANTHROPIC_BASE_URL for a server of your own")
+	}
 	options := append(sdk.DefaultClientOptions(), option.WithMaxRetries(wire.Retries))
-	if base != "" && os.Getenv("ANTHROPIC_API_KEY")+os.Getenv("ANTHROPIC_AUTH_TOKEN")+os.Getenv("ANTHROPIC_PROFILE") == "" {
-		// The SDK sends no request without a key.
+	if keyless {
+		// This keeps a stored login, which nobody named, from going to that server.
 		options = append(options, option.WithAPIKey("none"))
+	} else if key != "" && base != "" {
+		// The SDK sends a bearer token, and many proxies know only this header.
+		options = append(options, option.WithHeader("X-Api-Key", key))
 	}
 	return &model{name, sdk.NewMessageService(options...)}, nil
 }
@@ -50,7 +60,7 @@ func (m *model) Generate(ctx context.Context, request *runner.Request) (*runner.
 
 func (m *model) params(request *runner.Request) sdk.MessageNewParams {
 	params := sdk.MessageNewParams{
-		Model: sdk.Model(m.name), MaxTokens: cmp.Or(request.MaxTokens, runner.DefaultMaxTokens),
+		Model: m.name, MaxTokens: cmp.Or(request.MaxTokens, runner.DefaultMaxTokens),
 		System: []sdk.TextBlockParam{{Text: request.System}},
 	}
 	for _, message := range request.Messages {

@@ -94,10 +94,10 @@ func (m *model) params(request *runner.Request) sdk.ChatCompletionNewParams {
 }
 
 func messageParam(message runner.Message) sdk.ChatCompletionMessageParamUnion {
-	switch {
-	case message.Role == runner.UserRole:
+	switch message.Role {
+	case runner.UserRole:
 		return sdk.UserMessage(message.Text)
-	case message.Role == runner.ToolRole:
+	case runner.ToolRole:
 		return sdk.ToolMessage(message.Text, message.CallID)
 	}
 	assistant := sdk.AssistantMessage(message.Text)

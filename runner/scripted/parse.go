@@ -14,7 +14,7 @@ import (
 // Parse reads a script. A fault reads "file:line: cause".
 func Parse(file string, source []byte) (*Script, error) {
 	script := &Script{turns: map[string][]turn{}}
-	root, err := tree.ParseYAML(source)
+	root, err := tree.ParseStrictYAML(source)
 	if err == nil {
 		err = script.read(root)
 	}
