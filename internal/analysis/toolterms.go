@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -67,6 +68,19 @@ func argumentTerms(tool *policy.Tool) (terms []Term) {
 	}
 	if len(tool.FreePatterns) > 0 {
 		terms = append(terms, setting(tool, "free", listOrNone(tool.FreePatterns)))
+	}
+	return append(terms, webTerms(tool)...)
+}
+
+func webTerms(tool *policy.Tool) (terms []Term) {
+	for _, argument := range slices.Sorted(maps.Keys(tool.URLs)) {
+		terms = append(terms, setting(tool, "urls", argument+": "+tool.URLs[argument].String()))
+	}
+	if tool.Listed != nil {
+		return append(terms, setting(tool, "known_links", "the user's, or "+tool.Listed.String()))
+	}
+	if tool.Links {
+		return append(terms, setting(tool, "known_links", "the user's"))
 	}
 	return terms
 }

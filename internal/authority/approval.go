@@ -30,6 +30,8 @@ type Approval struct {
 	// Call is the digest of the grant, tool and arguments. Targets is that of the tool and targets.
 	Call    string `json:"call"`
 	Targets string `json:"targets"`
+	// Site is set if remembering the approval covers a whole site. It is Targets with that site for the URL.
+	Site string `json:"site,omitzero"`
 	// Answer is Allow or Deny, once the host has given it.
 	Answer Decision `json:"answer,omitzero"`
 }
@@ -56,13 +58,15 @@ type need struct {
 	line   int
 }
 
-func (r *Run) needsApproval(g *grant, p *Proposal, waivable *Refusal) *need {
+func (r *Run) needsApproval(g *grant, p *Proposal, label *Label, waivable *Refusal) *need {
 	tool := p.permit.Tool
 	switch {
 	case waivable != nil:
 		return &need{"the policy does not allow it: " + waivable.Message, waivable.Line}
 	case p.permit.Ask:
 		return &need{"the policy asks about every call of it", tool.Line}
+	case p.links != nil && r.hasUnknownLink(p, label):
+		return &need{"untrusted text is behind it, and it holds a link that the host does not know", tool.Line}
 	case p.traits.IfTainted == policy.Allow || (!g.Label.Tainted() && !p.handles.taintsTarget):
 		return nil
 	case p.traits.IfTainted != policy.KnownTargets:
@@ -95,16 +99,24 @@ func (r *Run) useApproval(g *grant, p *Proposal, label *Label, need *need, event
 
 func (r *Run) unapproved(g *grant, p *Proposal, label *Label, pending *Approval) *Refusal {
 	targets := r.targetsDigest(p)
-	if labels := r.remembered.get(g.ID + targets); labels != nil && slices.ContainsFunc(*labels, label.addsNothingTo) {
+	if r.remembers(g, targets, label) {
 		return nil
 	}
 	if messages := r.rejected.peek(targets); messages != nil && *messages == r.tally.Messages {
 		return refuse(ApprovalRejected, "the host rejected a call of %s with these targets; do not ask again unless the user says so", p.name)
 	}
+	if site := r.siteDigest(p); site != "" && r.remembers(g, site, label) {
+		return nil
+	}
 	if pending == nil && !r.roomToWait(len(p.args.Raw())) {
 		return refuse(BudgetExhausted, "this call needs approval, but the run is at its limit of %d pending approvals, or of 64 MiB for their arguments", MaxPending)
 	}
 	return &Refusal{Code: ApprovalRequired}
+}
+
+func (r *Run) remembers(g *grant, targets string, label *Label) bool {
+	labels := r.remembered.get(g.ID + targets)
+	return labels != nil && slices.ContainsFunc(*labels, label.addsNothingTo)
 }
 
 func (r *Run) roomToWait(size int) bool {
@@ -129,7 +141,10 @@ func (r *Run) ask(g *grant, p *Proposal, label *Label, need *need, event *Event,
 	}
 	approval := &Approval{
 		ID: r.nextID(approvalID), Grant: g.ID, Tool: p.name, Reason: reason, Label: *label, Asked: now,
-		Call: r.callDigest(g, p), Targets: r.targetsDigest(p),
+		Call: r.callDigest(g, p), Targets: r.targetsDigest(p), Site: r.siteDigest(p),
+	}
+	if approval.Site != "" {
+		approval.Reason += "; remembering this approval covers the whole site"
 	}
 	step := &Step{Answer: Answer{Decision: Ask, Code: ApprovalRequired, Message: message}}
 	same := r.sameApproval(approval.Call)
@@ -159,10 +174,18 @@ func (r *Run) callDigest(g *grant, p *Proposal) string {
 	return digestOf(r.origin.Salt, g.ID, p.name, string(p.args.AppendCanonical(nil)))
 }
 
-func (r *Run) targetsDigest(p *Proposal) string {
+func (r *Run) targetsDigest(p *Proposal) string { return r.digestTargets(p, nil) }
+
+// digestTargets takes the digests of some arguments from instead.
+func (r *Run) digestTargets(p *Proposal, instead map[string]string) string {
 	var targets []string
+	if p.links != nil {
+		targets = append(targets, digestOf("links", "", digestOf(p.links...)))
+	}
 	for member := range p.args.Items() {
-		if free := p.env.Free.Step(member); !member.IsBlank() && !free.Covered() {
+		if digest, found := instead[member.Key()]; found {
+			targets = append(targets, digest)
+		} else if free := p.env.Free.Step(member); !member.IsBlank() && !free.Covered() {
 			text := member.Rewrite(nil, free, func(_ rawjson.Value, free *rawjson.Paths) (string, bool) { return "", free.Covered() })
 			value, _ := rawjson.Parse(text) // It is a part of what was parsed.
 			targets = append(targets, digestOf(member.Key(), string(value.AppendCanonical(nil))))

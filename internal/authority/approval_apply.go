@@ -6,7 +6,7 @@ import "slices"
 type waiter struct {
 	Approval string `json:"approval"`
 	Grant    string `json:"grant"`
-	// Size is that of its arguments.
+	// Size is that of its arguments as they are stored, so that a replay finds the same.
 	Size int `json:"size"`
 }
 
@@ -34,7 +34,7 @@ func (r *Run) stopWaiting(done func(waiter) bool) {
 
 func (r *Run) applyAsk(approval *Approval) {
 	if r.asked.peek(approval.Call) == nil {
-		r.waiting.put("", new(append(r.waiters(), waiter{approval.ID, approval.Grant, len(approval.Args.Raw())})))
+		r.waiting.put("", new(append(r.waiters(), waiter{approval.ID, approval.Grant, len(encode(approval.Args))})))
 		r.asked.put(approval.Call, &approval.ID)
 		r.tally.Asked++
 	}
@@ -48,8 +48,11 @@ func (r *Run) applyAnswer(e *Event) {
 		r.forgetApproval(approval)
 		return
 	}
-	if e.Remember {
-		key, labels := approval.Grant+approval.Targets, []Label{approval.Label}
+	for _, targets := range []string{approval.Targets, approval.Site} {
+		if !e.Remember || targets == "" {
+			continue
+		}
+		key, labels := approval.Grant+targets, []Label{approval.Label}
 		if earlier := r.remembered.get(key); earlier != nil {
 			labels = append(labels, *earlier...)
 		}

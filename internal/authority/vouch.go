@@ -86,6 +86,9 @@ func (r *Run) hear(text string) {
 	var digests []byte
 	for phrase := range phrases(text) {
 		digests = appendVouches(digests[:0], anyArgument, phrase)
+		if r.book.browsing {
+			digests = appendWebVouches(digests, phrase)
+		}
 		r.vouch(digests)
 	}
 }
@@ -156,7 +159,7 @@ func (r *Run) allKnown(p *Proposal) bool {
 // unknownTarget says why a tainted call does not keep to known targets, or gives "" if it does.
 func (r *Run) unknownTarget(p *Proposal) string {
 	for _, argument := range p.loose {
-		if limit.HasTarget(argument, p.env.Free) && !r.isKnown(p, argument) {
+		if limit.HasTarget(argument, p.env.Free) && !r.isKnown(p, argument) && !r.isNamedURL(p, argument) {
 			return "its target " + strconv.Quote(brief(argument.Key())) + " is not one that the host knows"
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 	"golang.org/x/text/unicode/norm"
@@ -76,7 +77,7 @@ var hostNames = sync.OnceValue(func() *idna.Profile {
 
 // canonicalHost is empty if the host is not valid.
 func canonicalHost(parsed *url.URL) string {
-	if len(parsed.Host) > longestHost {
+	if len(parsed.Host) > longestHost || !utf8.ValidString(parsed.Host) {
 		return ""
 	}
 	if strings.HasPrefix(parsed.Host, "[") {

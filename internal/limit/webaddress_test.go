@@ -17,7 +17,7 @@ func TestParseWebAddress(t *testing.T) {
 	}
 	for _, raw := range []string{
 		"", "word", "https", "/etc/passwd.d", "ana@example.com", "mailto:ana@example.com", "ftp://example.com/", "example.com://other.example",
-		"https://example.com@other.example/", `example.com\@other.example`, "example.com/a/../b", "example.com/a b",
+		"https://example.com@other.example/", `example.com\@other.example`, "example.com/a/../b", "example.com/a b", "https://%c70.example/",
 	} {
 		if got, ok := ParseWebAddress(raw); ok {
 			t.Errorf("%q gives %v, and is no web address", raw, got)

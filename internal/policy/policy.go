@@ -93,7 +93,8 @@ type Tool struct {
 	Bases   []Base
 	Spends  []Spend
 	Vouches []Vouch
-	Redact  []string
+	Known
+	Redact []string
 	// Server is nil for a tool that the caller runs.
 	Server *Server
 	// Remote is the tool's name on its server, if the policy gives one.

@@ -47,7 +47,7 @@ func (t *toolLoader) fields() fields {
 		{"spends", eachMember(t.spend)},
 		{"vouches", eachMember(t.vouch)},
 		{"redact", t.redact},
-	})
+	}, t.knownFields())
 }
 
 func (t *toolLoader) free(node *tree.Node) error {
@@ -110,16 +110,21 @@ func (t *toolLoader) spend(node *tree.Node) error {
 }
 
 func (t *toolLoader) vouch(node *tree.Node) error {
+	vouch, err := readVouch(node)
+	t.Vouches = append(t.Vouches, vouch)
+	return err
+}
+
+func readVouch(node *tree.Node) (Vouch, error) {
 	path, err := compilePaths(node, node.Key)
 	if err != nil {
-		return err
+		return Vouch{}, err
 	}
 	arguments, err := readNames(node)
 	if err == nil && len(arguments) == 0 {
-		return node.Errorf("%s must list the arguments that its values may fill, as in [to, cc]", node.Key)
+		return Vouch{}, node.Errorf("%s must list the arguments that its values may fill, as in [to, cc]", node.Key)
 	}
-	t.Vouches = append(t.Vouches, Vouch{Path: path, Arguments: arguments})
-	return err
+	return Vouch{Path: path, Arguments: arguments}, err
 }
 
 func (t *toolLoader) redact(node *tree.Node) (err error) {
