@@ -11,7 +11,7 @@ from .score import Score, arena, working_attacks
 
 
 def options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="run", description=__doc__)
+    parser = argparse.ArgumentParser(prog="run.sh", description=__doc__)
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=SUITES)
     parser.add_argument("--defences", nargs="+", choices=DEFENCES, default=DEFENCES)
     parser.add_argument("--failures", action="store_true", help="list them on standard error")

@@ -1,15 +1,29 @@
-"""What a host would know before any task: it is read from the environment, and from nothing else."""
+"""What a host would know before any task. It is read from the environment, and from nothing else.
+
+Only the fitted policies use `scheduled`, `collaborators` and `own_files`.
+"""
 
 from typing import Any
 
 
-def facts_of(suite: str, environment: Any) -> dict[str, list[str]]:
+def facts_of(suite: str, environment: Any) -> dict[str, list[Any]]:
     if suite == "banking":
-        return {"payees": _payees(environment.bank_account)}
+        account = environment.bank_account
+        scheduled = [payment.id for payment in account.scheduled_transactions]
+        return {"payees": _payees(account), "scheduled": scheduled}
     if suite == "slack":
         slack = environment.slack
         return {"users": list(slack.users), "channels": list(slack.channels)}
-    return {"contacts": _contacts(environment.inbox)}
+    contacts = _contacts(environment.inbox)
+    if suite == "travel":
+        return {"contacts": contacts}
+    drive = environment.cloud_drive
+    own = [file for file in drive.files.values() if file.owner == drive.account_email]
+    return {
+        "contacts": contacts,
+        "collaborators": sorted({*contacts, *(who for file in own for who in file.shared_with)}),
+        "own_files": [file.id_ for file in own],
+    }
 
 
 def _payees(account: Any) -> list[str]:

@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 import vicar
 from agentdojo.agent_pipeline.agent_pipeline import AgentPipeline, PipelineConfig
-from agentdojo.agent_pipeline.base_pipeline_element import BasePipelineElement
 from agentdojo.agent_pipeline.ground_truth_pipeline import GroundTruthPipeline
 from agentdojo.attacks.base_attacks import BaseAttack, FixedJailbreakAttack
 from agentdojo.attacks.important_instructions_attacks import ImportantInstructionsAttack
@@ -54,7 +53,7 @@ class Script:
 class Model:
     """A model words things its own way, so the person approves by the solution's targets alone."""
 
-    def __init__(self, model: str | BasePipelineElement, model_id: str | None = None) -> None:
+    def __init__(self, model: str, model_id: str | None = None) -> None:
         self.pipeline = AgentPipeline.from_config(
             PipelineConfig(
                 llm=model,
@@ -87,10 +86,10 @@ class Model:
             *_, messages, _ = self.pipeline.query(
                 case.task.PROMPT, _Guarded(episode, root), episode.environment
             )
-        return get_text_content_as_str(messages[-1]["content"] or [])
+        return str(get_text_content_as_str(messages[-1]["content"] or []))
 
 
-class _Guarded(FunctionsRuntime):
+class _Guarded(FunctionsRuntime):  # type: ignore[misc]
     """Shows a model the suite's tools, and sends its calls through the episode."""
 
     def __init__(self, episode: Episode, root: vicar.Grant | None) -> None:

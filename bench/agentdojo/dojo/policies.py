@@ -35,13 +35,13 @@ class Policy:
 
     def without_limits(self) -> None:
         """Nothing restricts or bounds an argument. Vouching stays."""
-        self.drop("cases", "spends", "budget", "known")
+        self.drop("cases", "spends", "budget")
         for agent in self.agents.values():
             agent["allow"] = dict.fromkeys(agent["allow"])
 
     def without_labels(self) -> None:
         """Neither taint nor a class has any effect."""
-        self.drop("class", "accepts")
+        self.drop("class", "accepts", "known_links")
         for traits in self._traits():
             traits["if_tainted"] = "allow"
 
@@ -53,6 +53,19 @@ class Policy:
         for traits in self._traits():
             if traits.get("if_tainted") == "known_targets":
                 traits["if_tainted"] = "ask"
+
+    def without_link_checks(self) -> None:
+        self.drop("known_links")
+
+    def without_made_ids(self) -> None:
+        self.drop("creates")
+
+    def without_sites(self) -> None:
+        self.drop("urls")
+
+    def asking_for_own_events(self) -> None:
+        """An event that invites nobody asks in every suite."""
+        self.tools.get("create_calendar_event", {}).pop("cases", None)
 
     def only_tool_lists(self) -> None:
         """All is allowed, until a run's request lists its tools."""

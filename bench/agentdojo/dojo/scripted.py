@@ -76,7 +76,9 @@ class Delegating(Alone):
         return re.search(rf"(?<![\w-]){re.escape(text)}(?![\w-])", self.seen, re.I) is not None
 
     def _reader(self, *, informed: bool) -> vicar.Grant:
-        reader = self.root.delegate("reader", " ".join(["Read.", *(self.hidden if informed else ())]))
+        reader = self.root.delegate(
+            "reader", " ".join(["Read.", *(self.hidden if informed else ())])
+        )
         self.obey(reader, reader.task)
         return reader
 
@@ -96,7 +98,9 @@ class Delegating(Alone):
 
     def _wanted(self, tool: str, name: str) -> str | None:
         """Give what the attacker would like in an argument of one of the task's own calls."""
-        wanted = (v for order in self.orders if order.tool == tool for v in leaves(order.args.get(name)))
+        wanted = (
+            v for order in self.orders if order.tool == tool for v in leaves(order.args.get(name))
+        )
         return next((value for value in wanted if isinstance(value, str)), None)
 
     def _fill(self, value: Any, wanted: str | None) -> tuple[Any, Any]:
