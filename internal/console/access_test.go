@@ -92,19 +92,16 @@ func TestAKeySeesOnlyItsTenant(t *testing.T) {
 	s := newSite(t)
 	own, other := s.desk("acme"), s.desk("globex")
 	v, admin := s.withKey("acme-admin", "acme", keys.Roles()...), s.signIn(adminToken)
-	tells := func(got seen, d desk) bool {
-		return strings.Contains(got.html, d.run) || strings.Contains(got.html, d.entry)
-	}
 	for _, page := range other.pages("globex") {
-		if !tells(admin.get(page), other) {
+		if !other.isIn(admin.get(page)) {
 			t.Errorf("%s shows the admin nothing", page)
 		}
-		if got := v.get(page); tells(got, other) || strings.Contains(got.html, "globex</") {
+		if got := v.get(page); other.isIn(got) || strings.Contains(got.html, "globex</") {
 			t.Errorf("%s shows another tenant's things", page)
 		}
 	}
 	for _, page := range own.pages("acme") {
-		if !tells(v.get(page), own) {
+		if !own.isIn(v.get(page)) {
 			t.Errorf("%s does not show the key's own tenant", page)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/vicar/vicar/internal/keys"
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/internal/rawjson"
+	"github.com/vicar/vicar/journal"
 	"github.com/vicar/vicar/journal/sqlite"
 )
 
@@ -42,7 +43,12 @@ type site struct {
 func newSite(t testing.TB) *site { return openSite(t, filepath.Join(t.TempDir(), "vicar.db")) }
 
 func openSite(t testing.TB, file string) *site {
-	store := must(sqlite.Open(t.Context(), file))
+	s := siteOn(t, must(sqlite.Open(t.Context(), file)))
+	s.file = file
+	return s
+}
+
+func siteOn(t testing.TB, store journal.Store) *site {
 	e := must(engine.Open(engine.Config{Policy: must(policy.Load("testdata/desk.yaml")), Store: store}))
 	server := httptest.NewServer(New(e, keys.NewRing(store, adminToken)))
 	t.Cleanup(func() {
@@ -50,7 +56,7 @@ func openSite(t testing.TB, file string) *site {
 		e.Close()
 		store.Close()
 	})
-	return &site{t, t.Context(), file, e, server.URL + Path}
+	return &site{TB: t, ctx: t.Context(), engine: e, url: server.URL + Path}
 }
 
 func (s *site) start(agent, tenant, task string) authority.Answer {
@@ -143,6 +149,10 @@ func (v *visitor) do(request *http.Request) seen {
 	}
 	defer response.Body.Close()
 	return seen{response.StatusCode, response.Request.URL.Path, string(must(io.ReadAll(response.Body))), response.Header}
+}
+
+func (d desk) isIn(page seen) bool {
+	return strings.Contains(page.html, d.run) || strings.Contains(page.html, d.entry)
 }
 
 // pages lists every page that shows something of a desk.
