@@ -40,7 +40,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
         self._scratch.cleanup()
 
     def _compile(self, program: Path) -> str:
-        self._go("build", "-ldflags=-s -w", "-o", str(program), PROGRAM)
+        self._go("build", "-trimpath", "-ldflags=-s -w", "-o", str(program), PROGRAM)
         return str(program)
 
     def _sources(self) -> list[Path]:

@@ -195,6 +195,27 @@ def test_a_graph_of_your_own(host, run):
     assert done == [SENT]
 
 
+def test_parallel_branches_delegate_and_resume_as_the_same_children(host):
+    def branch(worker):
+        def node(_, runtime):
+            with vicar.delegate(worker.name, "Go.", key=runtime.execution_info.task_id) as child:
+                answer = worker.invoke({"messages": child.task})["messages"][-1].text
+                return {"messages": AIMessage(child.finish(answer))}
+
+        return node
+
+    graph = StateGraph(MessagesState)
+    for worker in agent("worker-1", [READ], [SEND]), agent("worker-2", [WHO]):
+        graph.add_node(worker.name, branch(worker)).add_edge(START, worker.name)
+    graph = graph.compile(InMemorySaver())
+    with start(host) as root:
+        [asked] = graph.invoke(GO, THREAD)["__interrupt__"]
+    with host.resume(asked.value["run"]):
+        state = graph.invoke(Command(resume={"approve": True}), THREAD)
+    assert ([m.text for m in state["messages"]], done) == (["Go.", "worker-1", "worker-2"], [SENT])
+    assert [status for _, _, status in tree(host, root)] == ["finished"] * 3
+
+
 def nested_mailer(checkpointer):
     """Asks two levels down, behind a handoff."""
     worker = agent("worker-1", [READ], [SEND])
@@ -263,6 +284,25 @@ def test_what_cannot_be_guarded_is_refused_by_name(host):
     undeclared.name = "who"
     with start(host), pytest.raises(vicar.Unguardable, match="who runs the agent closer"):
         agent("manager", [call("who", task="Go.")], tools=[undeclared]).invoke(GO)
+
+
+def test_an_agent_that_was_left_unguarded_runs_no_tool_under_a_grant(host, run):
+    closer = langchain.agents.create_agent(Scripted(turns=[[WIPE], "Done."]), TOOLS, name="closer")
+    options = {"tools": [transfer_to("closer")], "handoffs": {"to_closer": "closer"}}
+    graph = graph_of(agent("manager", [call("to_closer")], **options), closer)
+    with start(host), pytest.raises(vicar.Unguardable, match="wipe would run unchecked"):
+        run(graph)
+    assert done == []
+    run(closer)
+    assert done == ["wiped"]
+
+
+def test_a_tool_may_use_another(host, run):
+    who = tool("who", description="Uses another.")(lambda: tool(support.who).invoke({}))
+    manager = agent("manager", [WHO], tools=[who])
+    with start(host):
+        run(manager)
+    assert results(manager) == ["manager"]
 
 
 def test_a_refused_answer_is_never_streamed(host):

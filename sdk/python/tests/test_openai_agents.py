@@ -406,8 +406,8 @@ async def test_a_revocation_cancels_the_running_tool(host, run, revoked):
 
     @function_tool
     async def who() -> str:
-        await host.arevoke(root.id if revoked == "manager" else vicar.current().id)
         try:
+            await host.arevoke(root.id if revoked == "manager" else vicar.current().id)
             await asyncio.Event().wait()
         finally:
             cancelled.append(True)

@@ -20,6 +20,7 @@ from .._steps import arun, invoke, run
 from .._tools import for_model, task_in, with_task
 from .._values import dumps, text_of
 from . import _call, _model
+from ._net import checked_call
 
 if TYPE_CHECKING:
     from .._steps import Steps
@@ -164,11 +165,12 @@ def _perform(grant: Grant, request: ToolCallRequest, handler: Handler) -> Steps[
 
 
 def _run(name: str | None, handler: Handler, request: ToolCallRequest) -> Steps[Any]:
-    outer = _running.set(name)
+    outer = _running.set(name), checked_call.set(request.tool_call["id"])
     try:
         result = yield from invoke(handler, request)
     finally:
-        _running.reset(outer)
+        _running.reset(outer[0])
+        checked_call.reset(outer[1])
     if _call.has_failed(result):
         raise _Failed(result)
     return result

@@ -30,9 +30,7 @@ class _Handled(Exception):
 def protect(tool: FunctionTool) -> "Gate":
     """Put a gate in front of a tool, in place."""
     gate = tool.on_invoke_tool
-    if isinstance(gate, Gate) and gate.tool is tool and _gate_of(tool.needs_approval) is gate:
-        return gate
-    return Gate(tool)
+    return gate if isinstance(gate, Gate) and gate.guards(tool) else Gate(tool)
 
 
 def _gate_of(needs_approval: object) -> "Gate | None":
@@ -48,6 +46,11 @@ class Gate:
         self._bare = _bare_copy(tool)
         self._views: dict[tuple[str, ...], FunctionTool] = {}
         tool.on_invoke_tool, tool.needs_approval = self, self.needs_approval
+
+    def guards(self, tool: FunctionTool) -> bool:
+        """Say that the tool is no copy, and has not been changed since."""
+        same = tool is self.tool and tool.qualified_name == self._name
+        return same and _gate_of(tool.needs_approval) is self
 
     @property
     def asks_on_its_own(self) -> bool:
