@@ -125,7 +125,7 @@ func (t *trial) judge(d *Decision, v *evidence, step *authority.Step) {
 		d.Untold = v.blind
 	case got.Decision == authority.Ask && d.Approved && v.doubt == "":
 		d.Now = d.Was
-	case got.Decision == authority.Ask && d.Was.Decision == authority.Allow && t.mayBeKnown(v, step):
+	case got.Decision == authority.Ask && t.mayBeKnown(d, v, step):
 		d.Untold = "its target may be known from a result or a relative path, which was not kept"
 	default:
 		d.settle(step, v.doubt)
@@ -151,8 +151,9 @@ func ignoresPolicy(code authority.Code) bool {
 	return code == authority.ArgumentsMalformed || code == authority.DuplicateCall || code == authority.MemoryProtected
 }
 
-func (t *trial) mayBeKnown(v *evidence, step *authority.Step) bool {
-	return (t.moreKnown || len(v.now.Tool.Bases) > 0) && v.now.Tool.AsksForKnownTargets() && !v.now.Ask && (step.Event == nil || step.Event.Tainted)
+func (t *trial) mayBeKnown(d *Decision, v *evidence, step *authority.Step) bool {
+	wasRelative := len(v.now.Tool.Bases) > 0 && d.Was.Decision != authority.Ask
+	return (t.moreKnown || wasRelative) && v.now.Tool.AsksForKnownTargets() && !v.now.Ask && (step.Event == nil || step.Event.Tainted)
 }
 
 // afterCall lets the call have the effect that it had, unless the policy refuses it.

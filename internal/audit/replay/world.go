@@ -34,11 +34,11 @@ func (w *world) Files(_ *authority.Rulebook, env *limit.Env) {
 }
 
 func (w *world) Guard(guardrail *guard.Guardrail, subject guard.Subject) string {
-	if earlier := w.askedBefore(guardrail); earlier != nil {
+	if w.askedBefore(guardrail) {
 		if w.event.Decision != authority.Deny {
 			return ""
 		}
-		if w.event.Code == authority.GuardrailTripped && w.event.Line == earlier.Line {
+		if w.event.Code == authority.GuardrailTripped && strings.Contains(w.event.Message, "boundary, guardrail "+guardrail.Name+" ") {
 			return "refused it when it was recorded"
 		}
 	}
@@ -59,14 +59,8 @@ func (w *world) Guard(guardrail *guard.Guardrail, subject guard.Subject) string 
 	return ""
 }
 
-// askedBefore gives the same guardrail in the run's own policy, if it stood in the request's way there.
-func (w *world) askedBefore(guardrail *guard.Guardrail) *guard.Guardrail {
-	if w.guarded == nil || w.old.text("guardrails", guardrail.Name) != w.next.text("guardrails", guardrail.Name) {
-		return nil
-	}
-	at := slices.IndexFunc(w.guarded.Guardrails, func(other *guard.Guardrail) bool { return other.Name == guardrail.Name })
-	if at < 0 {
-		return nil
-	}
-	return w.guarded.Guardrails[at]
+// askedBefore reports whether the same guardrail stood in the request's way under the run's own policy.
+func (w *world) askedBefore(guardrail *guard.Guardrail) bool {
+	return w.guarded != nil && w.old.text("guardrails", guardrail.Name) == w.next.text("guardrails", guardrail.Name) &&
+		slices.ContainsFunc(w.guarded.Guardrails, func(other *guard.Guardrail) bool { return other.Name == guardrail.Name })
 }
