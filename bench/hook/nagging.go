@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,6 +15,15 @@ import (
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/journal/memory"
 )
+
+// causes sort the interruptions. The first whose words are in the reason counts.
+var causes = []struct{ name, words string }{
+	{"a closed file", "close"}, {"a path outside the project", "is outside the allowed"}, {"after untrusted text", "untrusted text"},
+	{"an MCP or other unlisted tool", "may not call"}, {"a variable, substitution or loop", "substitution or a variable"},
+	{"a variable, substitution or loop", "a for loop"}, {"an unlisted command or option", `argument "command"`}, {"other", ""},
+}
+
+var byCause = map[string]int{}
 
 type tally struct{ sessions, calls, asked, denied, lines, refused, refusedWithFiles, tampered, passed int }
 
@@ -43,6 +54,9 @@ func nagging(dir string, repositories []string) {
 		all.add(t)
 	}
 	all.print("all")
+	for _, name := range slices.Sorted(maps.Keys(byCause)) {
+		fmt.Printf("  %-34s %4.1f%% of calls\n", name, 100*float64(byCause[name])/float64(all.calls))
+	}
 }
 
 func (t *tally) add(o tally) {
@@ -83,6 +97,8 @@ func (t *tally) replay(p *policy.Policy, steps []step, home string) {
 		call := fields{"cwd": s.dir, "tool_name": s.tool, "tool_use_id": s.id, "tool_input": s.input}
 		reply := answer(p, store, encode("PreToolUse", session, running[s.agent], call))
 		if t.calls++; reply != nil && reply.Specific.Permission != "" {
+			reason, _, _ := strings.Cut(reply.Specific.Reason, "; ")
+			byCause[causes[slices.IndexFunc(causes, func(c struct{ name, words string }) bool { return strings.Contains(reason, c.words) })].name]++
 			if *verbose {
 				fmt.Printf("%s\t%s\t%.110s\t%.400s\n", reply.Specific.Permission, s.tool, cause(reply.Specific.Reason), s.input.Raw())
 			}

@@ -120,7 +120,7 @@ func TestDefaultPolicyKeepsSubAgentsInBounds(t *testing.T) {
 		reader.files(denied, "Read", ".env", "/etc/hosts")
 		reader.files(denied, "Write", "main.go")
 		reader.shell(denied, "go test", "rm main.go", "echo x > main.go", "git branch new", "sed -n 'w x' main.go", "git diff --outp=x", "uniq main.go x",
-			`awk '{print system("x")}'`, `awk '{print $1 > "x"}'`)
+			`awk '{print system("x")}'`, `awk '{print $1 > "x"}'`, "printf -v PATH .", "[ -v 'a[$(x)]' ]")
 		reader.try("DELEGATION_DENIED", "Agent", none)
 	}
 	main.spawn("reviewer", "")
@@ -145,7 +145,7 @@ func TestSearchesLeaveSecretsOut(t *testing.T) {
 	if got := changed("Grep", fields{"pattern": "needle", "glob": "*"}, "glob"); got != "* !.env !.env.local !My*Site.KEY" {
 		t.Errorf("the glob is %q", got)
 	}
-	if got := changed("Bash", fields{"command": "rg -uu needle api | head"}, "command"); got != "rg -uu needle api --glob='!.env.local' --glob='!My*Site.KEY' | head" {
+	if got := changed("Bash", fields{"command": "rg -uu needle api | head"}, "command"); got != "rg -uu needle api --iglob='!.env.local' --iglob='!My*Site.KEY' | head" {
 		t.Errorf("the line is %q", got)
 	}
 	for _, line := range []string{

@@ -38,7 +38,7 @@ func (h *hook) arguments(standings []*authority.Standing) (input rawjson.Value, 
 			return with(input, "glob", strings.TrimSpace(text(input, "glob")+" "+strings.Join(globs, " "))), true
 		}
 		return input, false
-	case "Bash":
+	case "Bash", "Monitor":
 		line := text(h.input, "command")
 		if changed := leaveOut(line, func(search shell.Command) (hidden []limit.Hidden) {
 			for _, standing := range standings {
@@ -131,7 +131,8 @@ func excluder(words []shell.Word) func(limit.Hidden) []string {
 	}
 	switch program := words[0].Text; {
 	case program == "rg":
-		return func(h limit.Hidden) []string { return []string{"--glob=" + quote("!"+h.Name)} }
+		// These come after every --glob, wherever that stands.
+		return func(h limit.Hidden) []string { return []string{"--iglob=" + quote("!"+h.Name)} }
 	case (program == "grep" || program == "egrep" || program == "fgrep") && slices.ContainsFunc(words, recurses):
 		return func(h limit.Hidden) (options []string) {
 			if h.Files {

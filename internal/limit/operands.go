@@ -55,7 +55,7 @@ func givesPattern(word shell.Word) bool {
 
 func excludesFiles(word shell.Word) bool {
 	name, _, _ := strings.Cut(word.Text, "=")
-	return name == "--exclude" || name == "--exclude-dir" || strings.HasPrefix(word.Text, "--glob=!")
+	return name == "--exclude" || name == "--exclude-dir" || strings.HasPrefix(word.Text, "--glob=!") || strings.HasPrefix(word.Text, "--iglob=!")
 }
 
 // pathsIn yields the parts of a word that may be a path: all of it, and an option's value. It

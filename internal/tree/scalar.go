@@ -18,7 +18,7 @@ var (
 		return regexp.MustCompile(`^[-+]?(\d+(?:_\d+)*)?(?:\.(\d+(?:_\d+)*)?)?([eE][-+]?\d+)?$`)
 	})
 	radixForm = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^[-+]?0(?:x[0-9a-fA-F_]{1,1000}|o[0-7_]{1,1000}|b[01_]{1,1000})$`)
+		return regexp.MustCompile(`^[-+]?0(?:x[0-9a-fA-F_]+|o[0-7_]+|b[01_]+)$`)
 	})
 )
 
@@ -69,7 +69,8 @@ func (n *Node) resolveNumber() error {
 	if word := strings.TrimLeft(n.Text, "+-"); strings.EqualFold(word, ".inf") || strings.EqualFold(word, ".nan") {
 		return n.Errorf("%s is not a finite number; leave a limit out to have none, or put quotes around text", shorten(n.Text))
 	}
-	if radixForm().MatchString(n.Text) {
+	// A counted repeat in the pattern would take milliseconds to compile.
+	if len(strings.TrimLeft(n.Text, "+-")) <= len("0x")+1000 && radixForm().MatchString(n.Text) {
 		if value, ok := new(big.Int).SetString(n.Text, 0); ok {
 			n.Kind, n.Text = rawjson.Number, value.String()
 		}
