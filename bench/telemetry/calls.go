@@ -108,7 +108,7 @@ func build(dir, upstream string) {
 // launch starts vicar, and gives the words of its first line.
 func launch(dir, name string, env []string, verb string, args ...string) (*door, []string) {
 	process := exec.Command(filepath.Join(dir, "vicar"), append([]string{verb, "--store", name + ".db"}, args...)...)
-	process.Dir, process.Env = dir, append(env, "VICAR_ADMIN_TOKEN="+admin, "PATH="+os.Getenv("PATH"))
+	process.Dir, process.Env = dir, append([]string{"VICAR_ADMIN_TOKEN=" + admin, "PATH=" + os.Getenv("PATH")}, env...)
 	output := measure.Must(process.StdoutPipe())
 	process.Stderr = process.Stdout
 	measure.Must(0, process.Start())
