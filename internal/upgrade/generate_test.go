@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/vicar/vicar/internal/audit/retention"
 	"github.com/vicar/vicar/internal/authority"
 	"github.com/vicar/vicar/internal/engine"
 	"github.com/vicar/vicar/internal/keys"
@@ -55,11 +56,13 @@ func generate(t *testing.T, name string) {
 		Policy: must(policy.Parse("/etc/vicar/vicar.yaml", []byte(fixturePolicy))), Store: store, Now: func() time.Time { return a.Now },
 	}))
 	defer a.Close()
-	a.story("acme", 0)
+	a.removals(store)
+	a.story("acme", false)
 	a.Now = a.Now.Add(time.Minute)
-	a.story("globex", 130) // Enough to put all of the run, and of its memory, into rows.
+	a.story("globex", true)
 
 	session := must(a.Session(a.ctx, "desk", &authority.StartRequest{Agent: "lead"}))
+	check(session.Act(a.ctx, false, func(m *engine.Moment) { m.SetNote("root", []byte(session.Root())) }))
 	a.Sessions = map[string]string{"desk": session.Root()}
 	a.Keys = map[string]string{"ops": must(keys.Add(a.ctx, store, keys.Key{Name: "ops", Roles: keys.Roles(), Tenant: "acme"}))}
 	a.Pending = pending(t, a.Engine)
@@ -73,7 +76,22 @@ func generate(t *testing.T, name string) {
 	check(os.WriteFile(name+".json", append(must(json.Marshal(a.manifest, jsontext.WithIndent(" "))), '\n'), 0o644))
 }
 
-func (a *author) story(tenant string, padding int) {
+// removals leaves one run pruned and one erased.
+func (a *author) removals(store journal.Store) {
+	for _, tenant := range []string{"pruned", "erased"} {
+		must(a.Finish(a.ctx, must(a.Start(a.ctx, &authority.StartRequest{Agent: "lead", Tenant: tenant})).Token, new(authority.Report)))
+	}
+	a.Now = a.Now.Add(2 * time.Hour)
+	for _, plan := range []*retention.Plan{
+		must(retention.PlanPruning(a.ctx, a.Engine, a.Now, "pruned", func() {})),
+		must(retention.PlanErasure(a.ctx, a.Engine, "erased", func() {})),
+	} {
+		must(plan.Carry(a.ctx, store, "ops", "It is old.", func() {}))
+	}
+}
+
+// story leaves its last events to be replayed, or else has all of them saved in rows.
+func (a *author) story(tenant string, saved bool) {
 	started := must(a.Start(a.ctx, &authority.StartRequest{Agent: "lead", Task: "Write to task@example.com", Tenant: tenant}))
 	lead, run := started.Token, started.Grant.Run
 	must(a.StateFacts(a.ctx, run, map[string]rawjson.Value{"account": rawjson.Quote("A1")}))
@@ -89,9 +107,12 @@ func (a *author) story(tenant string, padding int) {
 	must(a.Resume(a.ctx, run, "second"))
 	note := &engine.Note{Driver: "second", Write: func(*authority.Step) jsontext.Value { return jsontext.Value(`{}`) }}
 	check(a.Note(engine.WithNote(a.ctx, note), started.Grant.ID))
-	for range padding {
-		must(a.WriteMemory(a.ctx, authority.HostWrite{Tenant: tenant, Topic: "lessons", Key: "padding", Text: "."}))
-		must(a.Usage(a.ctx, lead, 1, ""))
+	if saved {
+		// Memory is saved after so many events, and a run at each new approval.
+		for range 64 {
+			must(a.WriteMemory(a.ctx, authority.HostWrite{Tenant: tenant, Topic: "lessons", Key: "padding", Text: "."}))
+		}
+		a.call(lead, "pay", `{"account": "A1", "amount": 4}`, "")
 	}
 	for _, view := range must(a.Engine.Grants(a.ctx, run)) {
 		a.manifest.Grants = append(a.manifest.Grants, summarize(view))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/vicar/vicar/internal/audit"
 	"github.com/vicar/vicar/internal/authority"
 	"github.com/vicar/vicar/internal/engine"
 	"github.com/vicar/vicar/internal/keys"
@@ -128,11 +129,13 @@ func (m *manifest) check(t *testing.T, store journal.Store) {
 	check(store.View(ctx, func(reader journal.Reader) error {
 		same("the chains", must(journal.VerifyAll(reader, nil)), m.Totals)
 		for record, err := range journal.AllEvents(reader) {
-			check(err)
-			must(authority.ReadEvent(&record))
+			if check(err); !record.Erased() {
+				must(audit.Show(&record))
+			}
 		}
 		return nil
 	}))
+	must(audit.Verify(ctx, store, audit.Checks{Rows: true}, func(int64) {}))
 	// With no policy of its own, the engine must find the runs' in the store.
 	e := must(engine.Open(engine.Config{Store: store, Now: func() time.Time { return m.Now }}))
 	defer e.Close()
@@ -144,7 +147,7 @@ func (m *manifest) check(t *testing.T, store journal.Store) {
 		same("a key", must(keys.NewRing(store, "").Authenticate(ctx, secret)).Name, name)
 	}
 	for name, root := range m.Sessions {
-		same("a session", must(e.Session(ctx, name, nil)).Root(), root)
+		check(must(e.Session(ctx, name, nil)).Act(ctx, false, func(m *engine.Moment) { same("a session's note", string(m.Note("root")), root) }))
 	}
 	for _, open := range m.Open {
 		same("an open call", must(e.Result(ctx, open.Token, open.Call, report("Done."))).Decision, authority.Allow)
