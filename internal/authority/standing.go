@@ -45,6 +45,16 @@ func (r *Run) Holder(tokenHash string) string {
 	return ""
 }
 
+// KnownHolder is Holder and Standing in one, for a token that is in memory.
+func (r *Run) KnownHolder(tokenHash []byte) (_ Standing, known bool) {
+	id := r.tokens.slots[string(tokenHash)].value
+	if id == nil {
+		return Standing{}, false
+	}
+	standing, err := r.Standing(*id)
+	return standing, err == nil
+}
+
 // Run gives the id of the grant's run.
 func (s *Standing) Run() string { return s.run }
 

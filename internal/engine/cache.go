@@ -63,7 +63,7 @@ func (c *cache) evictIdle() {
 
 // peek runs look on a run as it is in memory, with no lock on the journal, and reports
 // whether that worked. The state may be behind, so look may take only what never changes.
-func (e *Engine) peek(runID string, look func(*authority.Run, int64) error) (worked bool) {
+func (e *Engine) peek(runID string, look func(*authority.Run) bool) (worked bool) {
 	s := e.cache.find(runID)
 	if s == nil {
 		return false
@@ -75,5 +75,5 @@ func (e *Engine) peek(runID string, look func(*authority.Run, int64) error) (wor
 		_ = recover()
 	}()
 	run, isRun := s.state.(*authority.Run)
-	return isRun && look(run, run.Clock(e.now().UnixNano())) == nil
+	return isRun && look(run)
 }

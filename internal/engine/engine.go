@@ -58,8 +58,10 @@ type Engine struct {
 	detours  detours
 	cache    cache
 	watchers watchers
-	stop     context.CancelFunc
-	stopped  chan struct{}
+	// callsUnderWay is how many calls the doors are serving, as far as they say.
+	callsUnderWay atomic.Int64
+	stop          context.CancelFunc
+	stopped       chan struct{}
 }
 
 // Open makes an engine.

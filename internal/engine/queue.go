@@ -2,9 +2,9 @@ package engine
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/vicar/vicar/internal/authority"
 )
@@ -51,8 +51,14 @@ type queue struct {
 	led     bool
 	closed  bool
 	leading sync.WaitGroup
-	// crowded says that the last batch served several callers. It belongs to the leader.
-	crowded bool
+	// While wanted is set, the leader waits on filled for that many ops.
+	wanted int
+	filled chan struct{}
+
+	// The rest belongs to the leader. crowded says that the last batch served several callers.
+	crowded   bool
+	impatient int
+	timer     *time.Timer
 }
 
 func (e *Engine) do(o *op) (authority.Answer, error) {
@@ -66,6 +72,7 @@ func (e *Engine) do(o *op) (authority.Answer, error) {
 	follow := q.led
 	if follow {
 		o.wake = make(chan struct{}, 1)
+		q.joined()
 	} else {
 		q.led = true
 		q.leading.Add(1)
@@ -94,10 +101,7 @@ func (e *Engine) outcome(o *op) (authority.Answer, error) {
 // lead commits the ops that wait, its own first, and passes the lead on.
 func (e *Engine) lead(own *op) {
 	q := &e.queue
-	if q.crowded {
-		// The callers that were just answered are likely to be back at once. Let them join.
-		runtime.Gosched()
-	}
+	q.gather(int(e.callsUnderWay.Load()))
 	q.mu.Lock()
 	size := min(len(q.waiting), maxBatch)
 	ops := append(make([]*op, 0, 8), q.waiting[:size]...)

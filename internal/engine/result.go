@@ -17,14 +17,7 @@ func (e *Engine) resultElsewhere(ctx context.Context, token, call string, report
 		return authority.Answer{}, false, nil
 	}
 	standing, known := e.Recall(token)
-	found := false
-	if known {
-		e.peek(standing.Run(), func(run *authority.Run, _ int64) error {
-			found = run.Awaited(standing.Grant(), call).Found()
-			return nil
-		})
-	}
-	if !known || found {
+	if !known || e.peek(standing.Run(), func(run *authority.Run) bool { return run.Awaited(standing.Grant(), call).Found() }) {
 		return authority.Answer{}, false, nil
 	}
 	w := &unguarded{World: &world{e, ctx}}

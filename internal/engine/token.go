@@ -24,10 +24,12 @@ func newToken(run string) (token, hash string) {
 	return token, hashOf(token)
 }
 
-func hashOf(token string) string {
+func hashOf(token string) string { return string(appendHash(make([]byte, 0, 2*sha256.Size), token)) }
+
+func appendHash(dst []byte, token string) []byte {
 	var text [tokenLength]byte
 	sum := sha256.Sum256(text[:copy(text[:], token)])
-	return hex.EncodeToString(sum[:])
+	return hex.AppendEncode(dst, sum[:])
 }
 
 // newRunID starts with the time, so that runs sort by age and new ones lie together in the store.
@@ -55,10 +57,14 @@ func (e *Engine) Standing(ctx context.Context, token string) (authority.Standing
 
 // Recall is Standing for a token that this process has in memory. It never asks the store.
 func (e *Engine) Recall(token string) (standing authority.Standing, known bool) {
-	runID := runOf(token)
-	known = runID != "" && e.peek(runID, func(run *authority.Run, _ int64) (err error) {
-		standing, err = run.Standing(run.Holder(hashOf(token)))
-		return err
+	return e.recall(token, nil)
+}
+
+func (e *Engine) recall(token string, also func(*authority.Run, string) bool) (standing authority.Standing, known bool) {
+	hash := appendHash(make([]byte, 0, 2*sha256.Size), token)
+	known = e.peek(runOf(token), func(run *authority.Run) (found bool) {
+		standing, found = run.KnownHolder(hash)
+		return found && (also == nil || also(run, standing.Grant()))
 	})
 	return standing, known
 }
@@ -72,35 +78,41 @@ func runOf(token string) string {
 }
 
 // holder is Standing. If also is set, it runs on the same state, and says whether it found what it needs.
-func (e *Engine) holder(ctx context.Context, token string, also func(*authority.Run, string) bool) (standing authority.Standing, err error) {
-	runID, hash := runOf(token), hashOf(token)
-	if runID == "" {
-		return standing, ErrUnknownToken
+func (e *Engine) holder(ctx context.Context, token string, also func(*authority.Run, string) bool) (authority.Standing, error) {
+	if standing, known := e.recall(token, also); known {
+		return standing, nil
 	}
-	complete := false
-	find := func(run *authority.Run, _ int64) (err error) {
-		grant := run.Holder(hash)
+	if runOf(token) == "" {
+		return authority.Standing{}, ErrUnknownToken
+	}
+	return e.readStanding(ctx, runOf(token), func(run *authority.Run) (authority.Standing, error) {
+		grant := run.Holder(hashOf(token))
 		if grant == "" {
-			return ErrUnknownToken
+			return authority.Standing{}, ErrUnknownToken
 		}
-		complete = also == nil || also(run, grant)
-		standing, err = run.Standing(grant)
-		return err
-	}
-	if !e.peek(runID, find) || !complete {
-		err = e.read(ctx, runID, find)
-	}
-	return standing, err
+		if also != nil {
+			also(run, grant)
+		}
+		return run.Standing(grant)
+	})
 }
 
 // StandingOf is Standing for the host, which names the grant.
 func (e *Engine) StandingOf(ctx context.Context, grant string) (standing authority.Standing, err error) {
-	find := func(run *authority.Run, _ int64) (err error) {
+	runID := authority.StreamOf(grant)
+	if e.peek(runID, func(run *authority.Run) bool {
 		standing, err = run.Standing(grant)
+		return err == nil
+	}) {
+		return standing, nil
+	}
+	return e.readStanding(ctx, runID, func(run *authority.Run) (authority.Standing, error) { return run.Standing(grant) })
+}
+
+func (e *Engine) readStanding(ctx context.Context, runID string, find func(*authority.Run) (authority.Standing, error)) (standing authority.Standing, err error) {
+	err = e.read(ctx, runID, func(run *authority.Run, _ int64) (err error) {
+		standing, err = find(run)
 		return err
-	}
-	if runID := authority.StreamOf(grant); !e.peek(runID, find) {
-		err = e.read(ctx, runID, find)
-	}
+	})
 	return standing, err
 }

@@ -39,11 +39,12 @@ func (e *Engine) Notify(grant string, cancel context.CancelCauseFunc) (stop func
 	w, runID := &watcher{grant, cancel}, authority.StreamOf(grant)
 	e.watchers.add(runID, w)
 	// The revocation may have come just before.
-	e.peek(runID, func(run *authority.Run, now int64) error {
-		if refusal := run.Cancelled(grant, now); refusal != nil && refusal.Code == authority.WorkflowCancelled {
+	e.peek(runID, func(run *authority.Run) bool {
+		// Expiry is left to the poll, since another process may have renewed the grant.
+		if refusal := run.Cancelled(grant, 0); refusal != nil {
 			cancel(refusal)
 		}
-		return nil
+		return true
 	})
 	return func() { e.watchers.remove(runID, w) }
 }

@@ -45,6 +45,8 @@ func (g *Gateway) serveCall(ctx context.Context, r *request) *reply {
 
 // call decides a call, runs it, reports how it went, and gives what the engine lets the client see.
 func (g *Gateway) call(ctx context.Context, r *request, proposed *authority.CallRequest) *reply {
+	g.engine.Serving(1)
+	defer g.engine.Serving(-1)
 	proposed.Method = r.Method
 	answer, err := g.engine.Call(ctx, r.token, proposed)
 	if err != nil {

@@ -5,6 +5,7 @@ package memory
 import (
 	"bytes"
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/google/btree"
@@ -72,7 +73,7 @@ func (s *Store) Begin(ctx context.Context, _ []string, _ bool) (journal.Tx, erro
 		<-s.writing
 		return nil, journal.ErrClosed
 	}
-	return &tx{reader{context.Background(), s.state}, s}, nil
+	return &tx{reader: reader{context.Background(), s.state}, store: s}, nil
 }
 
 // View implements journal.Store. Reads fail once the context is done.
@@ -111,6 +112,16 @@ func (s *Store) Close() error {
 type tx struct {
 	reader
 	store *Store
+	// last is the stream whose head was last read, which is nearly always the one to grow.
+	last stream
+}
+
+func (t *tx) Head(name string) (journal.Head, error) {
+	if err := t.usable(); err != nil {
+		return journal.Head{}, err
+	}
+	t.last = t.state.stream(name)
+	return t.last.head(), nil
 }
 
 func (t *tx) Rollback() {
@@ -130,17 +141,22 @@ func (t *tx) Commit(events []journal.Event, rows []journal.Row) error {
 
 func (t *tx) write(to *state, events []journal.Event, rows []journal.Row) error {
 	// Appending writes only past the end of a stream, where no reader looks.
-	grown := map[string]stream{}
+	grown := make([]stream, 0, 4)
 	for _, event := range events {
-		s, ok := grown[event.Stream]
-		if !ok {
-			s = to.stream(event.Stream)
+		at := slices.IndexFunc(grown, func(s stream) bool { return s.name == event.Stream })
+		if at < 0 {
+			if at = len(grown); to == t.state && t.last.name == event.Stream {
+				grown = append(grown, t.last)
+			} else {
+				grown = append(grown, stream{event.Stream, to.stream(event.Stream).events})
+			}
 		}
+		s := &grown[at]
 		if err := event.Follows(s.head()); err != nil {
 			return err
 		}
 		event.Body = bytes.Clone(event.Body)
-		grown[event.Stream] = stream{event.Stream, append(s.events, &event)}
+		s.events = append(s.events, &event)
 	}
 	t.store.mu.Lock()
 	defer t.store.mu.Unlock()
