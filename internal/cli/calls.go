@@ -70,7 +70,7 @@ func listCalls(ctx context.Context, store journal.Store, run string, onlyUnknown
 		}
 		for stream, err := range reader.Streams() {
 			var more []*listedCall
-			if err == nil && !authority.IsMemoryStream(stream) {
+			if err == nil && authority.IsRunStream(stream) {
 				more, err = callsOf(reader, stream, onlyUnknown)
 			}
 			if calls = append(calls, more...); err != nil {

@@ -26,7 +26,7 @@ func (t *trial) call(d *Decision, w *world) (*Decision, error) {
 	}
 	v := t.weigh(d, w.guarded)
 	w.wholeCall = v.blind == "" && v.was != nil && v.was.Tool.Free == nil
-	proposal, err := t.run.Recall(d.Standing, &authority.CallRequest{Tool: e.Tool, Args: argumentsOf(d)}, v.now, e.Content, w)
+	proposal, err := t.run.Reexamine(d.Standing, &authority.CallRequest{Tool: e.Tool, Args: argumentsOf(d)}, v.now, e.Content, w)
 	if err != nil {
 		return nil, err
 	}

@@ -88,7 +88,7 @@ func (o *observed) passed(d *replay.Decision) {
 func (o *observed) refused(d *replay.Decision) {
 	switch {
 	case d.Now.Code != authority.ChildToolDenied && d.Now.Code != authority.ResourceNotAuthorized:
-	case d.Event.Tainted && !d.Approved:
+	case (d.Event.Tainted || d.Event.Content.NamesHandle()) && !d.Approved:
 		o.tainted++
 	case o.Refused:
 		o.addCall(d, true)

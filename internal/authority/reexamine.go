@@ -32,8 +32,8 @@ func (p *Permit) Waive(unknown *rawjson.Paths) (_ *Permit, waived []string) {
 	return &relaxed, waived
 }
 
-// Recall is Standing.Call under a given permit, for a call whose handles were replaced when it was recorded.
-func (r *Run) Recall(s *Standing, request *CallRequest, permit *Permit, kept *Content, world World) (*Proposal, error) {
+// Reexamine is Standing.Call under a given permit, for a call whose handles were replaced when it was recorded.
+func (r *Run) Reexamine(s *Standing, request *CallRequest, permit *Permit, kept *Content, world World) (*Proposal, error) {
 	p, err := s.examine(request, permit, world)
 	if err != nil || kept == nil || kept.Handles == nil {
 		return p, err
