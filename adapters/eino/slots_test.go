@@ -31,7 +31,7 @@ var (
 func probed(t *testing.T, slot func(function) tool.BaseTool) compose.ToolsNodeConfig {
 	forbidden := func(context.Context, string) (string, error) {
 		t.Error("a refused tool ran")
-		return "", nil
+		return "", errors.New("it ran")
 	}
 	fail := func(context.Context, string) (string, error) { return "", errors.New("cannot parse 123-45-6789") }
 	return compose.ToolsNodeConfig{
