@@ -140,7 +140,10 @@ func (a actor) returned(call fields, status string, child actor) {
 
 func (c *client) view(read func(run string, r journal.Reader)) {
 	_ = c.store.View(c.t.Context(), func(r journal.Reader) error {
-		for run := range r.Streams() {
+		for run, err := range r.Streams() {
+			if err != nil {
+				c.t.Fatal(err)
+			}
 			read(run, r)
 		}
 		return nil
@@ -173,7 +176,10 @@ func (c *client) wantTree(want string) {
 func (c *client) decisions(kind string) string {
 	var all []string
 	c.view(func(run string, r journal.Reader) {
-		for event := range r.Events(run, 0) {
+		for event, err := range r.Events(run, 0) {
+			if err != nil {
+				c.t.Fatal(err)
+			}
 			if event.Type == kind {
 				all = append(all, event.Decision)
 			}

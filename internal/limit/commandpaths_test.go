@@ -161,16 +161,16 @@ func (crowdedDisk) ReadDir(string) ([]os.DirEntry, error) {
 
 func TestBadPathTermsFailToLoad(t *testing.T) {
 	failsToLoad(t, map[string]string{
-		`{never: "{a,b}"}`:                         "no braces",
-		`{never: ~/.ssh}`:                          "is not one",
-		`{never: /etc/shadow}`:                     "leading /",
-		`{never: ["["]}`:                           "is not one",
-		`{never: [1]}`:                             "list of strings",
-		`{command: [{except: [-f]}]}`:              "needs the key command",
-		`{command: [{command: ls, exept: [-f]}]}`:  `"except"`,
-		`{command: [{command: ls, matches: "("}]}`: "bad pattern",
-		`{command: ls, under: ., local: false}`:    "only beside under",
-		`{command: ls, under: ., except: ["["]}`:   "bad glob",
+		`{never: "{a,b}"}`:                          "no braces",
+		`{never: ~/.ssh}`:                           "is not one",
+		`{never: /etc/shadow}`:                      "leading /",
+		`{never: ["["]}`:                            "is not one",
+		`{never: [1]}`:                              "list of strings",
+		`{command: [{except: [-f]}]}`:               "needs the key command",
+		`{command: [{command: ls, excepts: [-f]}]}`: `"except"`,
+		`{command: [{command: ls, matches: "("}]}`:  "bad pattern",
+		`{command: ls, under: ., local: false}`:     "only beside under",
+		`{command: ls, under: ., except: ["["]}`:    "bad glob",
 	})
 }
 

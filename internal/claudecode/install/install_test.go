@@ -102,8 +102,9 @@ func TestInstallChangesNothingUnlessItCanFinish(t *testing.T) {
 }
 
 func TestPolicyFitsTheToolchain(t *testing.T) {
-	text, _, _ := Policy(fstest.MapFS{"apps/cli/Cargo.toml": {}, "node_modules/x/go.mod": {}}, "vicar.yaml")
-	if !strings.Contains(string(text), "cargo test") || strings.Contains(string(text), "go vet") {
+	config := &fstest.MapFile{Data: []byte("[core]\r\n\thooksPath = tools/hooks/\r\n")}
+	text, _, _ := Policy(fstest.MapFS{"apps/cli/Cargo.toml": {}, "node_modules/x/go.mod": {}, ".git/config": config}, "vicar.yaml")
+	if !strings.Contains(string(text), `"./tools/hooks"]`) || !strings.Contains(string(text), "cargo test") || strings.Contains(string(text), "go vet") {
 		t.Errorf("got:\n%s", text)
 	}
 	for _, toolchain := range append(toolchains(), toolchain{markers: "README"}) {

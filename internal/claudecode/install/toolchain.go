@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -120,13 +121,26 @@ func (t *toolchain) isMarker(file string) bool {
 	})
 }
 
+// movedGitHooks gives the folder in the project that git's core.hooksPath names, as an entry of `never`, or "".
+func movedGitHooks(project fs.FS) string {
+	config, _ := fs.ReadFile(project, ".git/config") // With none, the hooks are in the usual places.
+	found := regexp.MustCompile(`(?im)^\s*hooksPath\s*=\s*"?([\w./-]+)"?\s*$`).FindSubmatch(config)
+	if found == nil {
+		return ""
+	}
+	if folder := path.Clean(string(found[1])); fs.ValidPath(folder) && folder != "." {
+		return strconv.Quote("./" + folder)
+	}
+	return ""
+}
+
 // Policy gives the policy for a project, to be saved under a name at its top, and the files that showed its toolchains.
 func Policy(project fs.FS, name string) (text []byte, markers []string, err error) {
 	var fit struct {
-		File                                  string
+		File, GitHooks                        string
 		Commands, Libraries, Sites, Variables []string
 	}
-	fit.File = strconv.Quote("./" + name)
+	fit.File, fit.GitHooks = strconv.Quote("./"+name), movedGitHooks(project)
 	files := topFiles(project)
 	for _, t := range toolchains() {
 		if at := slices.IndexFunc(files, t.isMarker); at >= 0 {

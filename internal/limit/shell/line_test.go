@@ -95,7 +95,9 @@ func FuzzParse(f *testing.F) {
 			interp.OpenHandler(func(_ context.Context, path string, _ int, _ os.FileMode) (io.ReadWriteCloser, error) {
 				mutex.Lock()
 				defer mutex.Unlock()
-				if path != "/dev/null" && !line.foresees([]string{">", path}) && !line.foresees([]string{"<", path}) {
+				// Unlike bash, the interpreter keeps the backslashes in a redirection's file name.
+				escaped := strings.Contains(path, `\`) && slices.ContainsFunc(line.Commands, func(c Command) bool { return c.Words[0].redirects })
+				if path != "/dev/null" && !escaped && !line.foresees([]string{">", path}) && !line.foresees([]string{"<", path}) {
 					unseen = append(unseen, "open "+path)
 					return nil, errors.ErrUnsupported
 				}
