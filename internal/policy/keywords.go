@@ -28,7 +28,7 @@ func (o *outline) keywords(s *subschema) map[string]reader {
 	add(boolean(new(bool)), "uniqueItems deprecated readOnly writeOnly")
 	add(checkCount, "minLength maxLength minItems maxItems minProperties maxProperties minContains maxContains")
 	add(checkBound, "minimum maximum exclusiveMinimum exclusiveMaximum")
-	add(checkMultiple, "multipleOf")
+	add(o.readMultiple, "multipleOf")
 	add(eachType, "type")
 	add(checkConstant, "const")
 	add(listOf(checkConstant), "enum")
@@ -112,17 +112,6 @@ func checkCount(node *tree.Node) error {
 func checkBound(node *tree.Node) error {
 	if _, err := strconv.ParseFloat(node.Text, 64); err != nil || node.Kind != rawjson.Number {
 		return node.Errorf("%s must be a number", node.Key)
-	}
-	return nil
-}
-
-// checkMultiple refuses a step that the validator would round: by its sums, 0.07 is no multiple of 0.01.
-func checkMultiple(node *tree.Node) error {
-	if node.Kind != rawjson.Number || number.Parse(node.Text).Sign() <= 0 {
-		return node.Errorf("multipleOf must be a number above 0")
-	}
-	if !isDouble(node.Text) {
-		return node.Errorf("this multipleOf cannot be checked exactly; count in whole units, such as cents")
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vicar/vicar/internal/number"
 	"github.com/vicar/vicar/internal/rawjson"
 	"github.com/vicar/vicar/internal/tree"
 )
@@ -17,6 +18,8 @@ type outline struct {
 	// all starts with the root.
 	all       []*subschema
 	byPointer map[string]*subschema
+	// multiples are its multipleOf keywords.
+	multiples map[*tree.Node]bool
 	draft7    bool
 }
 
@@ -39,7 +42,7 @@ func namedMember(parent, child *subschema) { parent.named[child.Key] = child }
 func unapplied(_, _ *subschema)            {}
 
 func newOutline(root *tree.Node) (o *outline, err error) {
-	o = &outline{byPointer: map[string]*subschema{}}
+	o = &outline{byPointer: map[string]*subschema{}, multiples: map[*tree.Node]bool{}}
 	if o.draft7, err = isDraft7(root); err != nil {
 		return nil, err
 	}
@@ -138,35 +141,47 @@ func (s *subschema) loops(finished map[*subschema]bool) bool {
 	return false
 }
 
-// affords reports whether validating a result takes steps in proportion to its
-// size. Where the branches of a schema each recur, they double with every level.
-func (o *outline) affords(result rawjson.Value) bool {
+// rehearsal is what validating one result would involve.
+type rehearsal struct {
+	steps int
+	// met has, for the literal of each multipleOf, the numbers that it may be applied to.
+	met map[string][]number.Number
+}
+
+// rehearse gives the numbers of a result that break a multipleOf. It fails unless validating takes
+// steps in proportion to the result's size: where the branches of a schema each recur, they double with every level.
+func (o *outline) rehearse(result rawjson.Value) (strays, bool) {
 	// A subschema that several $refs share meets one value several times.
 	const visits = 8
-	steps := 100_000
+	r := &rehearsal{steps: 100_000, met: map[string][]number.Number{}}
 	for v := range result.All() {
-		steps += visits * len(o.all) * stepsFor(v)
+		r.steps += visits * len(o.all) * stepsFor(v)
 	}
-	return o.all[0].spend(result, &steps)
+	if r.apply(o.all[0], result); r.steps < 0 {
+		return nil, false
+	}
+	return findStrays(r.met)
 }
 
 // stepsFor is what it costs to apply one subschema, which may scan or print the whole value.
 func stepsFor(v rawjson.Value) int { return 1 + len(v.Raw())/64 }
 
-func (s *subschema) spend(v rawjson.Value, steps *int) bool {
-	if *steps -= stepsFor(v); *steps < 0 {
-		return false
+func (r *rehearsal) apply(s *subschema, v rawjson.Value) {
+	if r.steps -= stepsFor(v); r.steps < 0 {
+		return
+	}
+	if step := s.Get("multipleOf"); step != nil && v.Kind() == rawjson.Number {
+		r.met[step.Text] = append(r.met[step.Text], number.Parse(v.Raw()))
 	}
 	for _, next := range s.same {
-		next.spend(v, steps)
+		r.apply(next, v)
 	}
 	for item := range v.Items() {
 		if next := s.named[item.Key()]; next != nil {
-			next.spend(item, steps)
+			r.apply(next, item)
 		}
 		for _, next := range s.inner {
-			next.spend(item, steps)
+			r.apply(next, item)
 		}
 	}
-	return *steps >= 0
 }

@@ -24,23 +24,34 @@ func compileSchema(node *tree.Node) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := node.AppendJSON(nil)
-	var schema jsonschema.Schema
-	if err := schema.UnmarshalJSON(source); err != nil {
-		return nil, node.Errorf("bad schema: %v", err)
-	}
-	resolved, err := schema.Resolve(nil)
+	resolved, err := outline.validator(nil)
 	if err != nil {
 		return nil, node.Errorf("bad schema: %v", err)
 	}
-	return &Schema{string(source), outline, resolved}, nil
+	return &Schema{string(node.AppendJSON(nil)), outline, resolved}, nil
+}
+
+func (o *outline) validator(found strays) (*jsonschema.Resolved, error) {
+	var schema jsonschema.Schema
+	if err := schema.UnmarshalJSON(o.withoutMultiples(o.all[0].Node, found).AppendJSON(nil)); err != nil {
+		return nil, err
+	}
+	return schema.Resolve(nil)
 }
 
 // Admits reports whether a result fits the schema. One that cannot be checked does not.
 func (s *Schema) Admits(result rawjson.Value) (admitted bool) {
 	defer func() { admitted = recover() == nil && admitted }()
 	value, ok := native(result)
-	return ok && s.outline.affords(result) && s.resolved.Validate(value) == nil
+	if !ok {
+		return false
+	}
+	found, ok := s.outline.rehearse(result)
+	if len(found) == 0 {
+		return ok && s.resolved.Validate(value) == nil
+	}
+	resolved, err := s.outline.validator(found)
+	return err == nil && resolved.Validate(value) == nil
 }
 
 // Release rewrites a result that the schema admits in one fixed form, so that
