@@ -29,7 +29,7 @@ type agent struct {
 }
 
 func (s *session) newAgent(ctx context.Context, grant *vicar.Grant, parent *agent, b brief) (a *agent, err error) {
-	a = &agent{session: s, grant: grant, parent: parent, brief: b}
+	a = &agent{session: s, grant: grant, parent: parent, brief: b, transcript: transcript{owner: grant.ID()}}
 	if a.standing, err = s.parts.Engine.StandingOf(ctx, grant.ID()); err != nil {
 		return nil, err
 	}

@@ -76,9 +76,17 @@ func (a *agent) sendBack(why error) error {
 		return why
 	}
 	text := "[vicar] Your answer was not delivered: " + why.Error() + "\nAnswer again, in a way that avoids this."
-	a.unsaved = append(a.unsaved, entry{Said: &said{Text: refusedAnswer}}, entry{User: text})
+	a.keepAnswer(&said{Text: refusedAnswer})
+	a.unsaved = append(a.unsaved, entry{User: text})
 	a.addUser(text)
 	return nil
+}
+
+// keepAnswer queues the turn for the journal, once: turns are counted for the keys of later writes.
+func (a *agent) keepAnswer(kept *said) {
+	if !a.current.recorded {
+		a.unsaved, a.current.recorded = append(a.unsaved, entry{Said: kept}), true
+	}
 }
 
 // result gives an answer as JSON where a schema asks for that, and otherwise as text.

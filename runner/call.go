@@ -38,7 +38,7 @@ func (a *agent) call(ctx context.Context, s *step) error {
 	case ctx.Err() != nil && (err != nil || o.Failed):
 		return context.Cause(ctx)
 	case refused && refusal.Code == vicar.DuplicateCall:
-		o, err = a.firstOutcome(s, refusal), nil
+		o = a.firstOutcome(s, refusal)
 	case isAboutText(err):
 		o = outcome{Text: refusalText(err), Failed: true}
 	case err != nil:
@@ -86,8 +86,12 @@ func (a *agent) runFunc(ctx context.Context, s *step, call *vicar.Call) (outcome
 		result, failure = tool.Run(context.WithValue(ctx, callerKey{}, &caller{agent: a, key: s.key}), call.Args)
 	}
 	output, err := call.Report(ctx, result, failure)
-	if errors.Is(failure, ErrPaused) {
+	switch {
+	case errors.Is(failure, ErrPaused):
 		return outcome{}, ErrPaused
+	case errors.Is(err, vicar.ErrTooLarge) || errors.Is(err, vicar.ErrInvalid):
+		// Worded as a refusal, this would have the model make the write again.
+		return outcome{Text: "The call was made, but its result is too large or is not JSON, so it cannot be shown.", Failed: true}, nil
 	}
 	return outcome{Text: output.String(), Failed: failure != nil}, err
 }

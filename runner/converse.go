@@ -17,11 +17,11 @@ func (a *agent) converse(ctx context.Context) (*ending, error) {
 		if reply.Refused = a.sendBack(err); reply.Refused == nil {
 			return nil, nil
 		}
-		a.unsaved = append(a.unsaved, entry{Said: &said{Text: refusedAnswer}})
+		a.keepAnswer(&said{Text: refusedAnswer})
 	case err != nil:
 		return nil, err
-	case !a.current.recorded:
-		a.unsaved = append(a.unsaved, entry{Said: a.kept(&a.current.said)})
+	default:
+		a.keepAnswer(a.kept(&a.current.said))
 	}
 	if err := a.save(ctx); err != nil {
 		return nil, err

@@ -12,6 +12,9 @@ import (
 	"github.com/vicar/vicar/internal/authority"
 )
 
+// notUndone keeps a parent from taking a child's failure to mean that its writes are still to be made.
+const notUndone = "\nWhatever it had done by then has not been undone."
+
 // ask runs a turn's ask_ calls: one as a tool, several as parallel workers.
 func (a *agent) ask(ctx context.Context, steps []*step) error {
 	shape := vicar.Worker
@@ -52,7 +55,7 @@ func (j *job) outcome() outcome {
 	case j.grant == "":
 		return outcome{Text: j.end.Text, Failed: true}
 	case j.end.Failed:
-		return outcome{Text: j.task.Agent + " could not finish: " + cmp.Or(j.end.Text, "it gave no reason"), Failed: true}
+		return outcome{Text: j.task.Agent + " could not finish: " + cmp.Or(j.end.Text, "it gave no reason") + notUndone, Failed: true}
 	}
 	return outcome{Text: j.end.Text}
 }

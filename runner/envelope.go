@@ -11,7 +11,9 @@ import (
 
 	"github.com/vicar/vicar"
 	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/guard"
 	"github.com/vicar/vicar/internal/limit"
+	"github.com/vicar/vicar/internal/policy"
 )
 
 // A longer fact is a list for limits to look things up in, and nothing for a model to read.
@@ -61,16 +63,29 @@ func (a *agent) appendEnvelope(dst []byte) []byte {
 	dst = appendText(dst, "parent_grant", a.info.Parent)
 	dst = appendText(dst, "trace_id", a.info.TraceID)
 	dst = appendText(dst, "policy_version", cmp.Or(a.info.PolicyVersion, a.policy().SHA256[:12]))
-	dst = appendObject(dst, "facts", a.standing.Facts(), func(fact *limit.Fact) string {
-		if raw := fact.Value.Raw(); len(raw) <= longestFact {
-			return raw
-		}
-		return `"[too long to show]"`
-	})
+	dst = appendObject(dst, "facts", a.standing.Facts(), a.shownFact)
 	dst = appendList(dst, "tools", slices.Compact(tools))
 	dst = appendList(dst, "classes", a.info.Classes)
-	dst = appendObject(dst, "budget", a.info.Remaining, json.Number.String)
+	dst = appendObject(dst, "budget", a.info.Remaining, func(_ string, left json.Number) string { return left.String() })
 	return append(appendText(dst, "expires_at", a.info.ExpiresAt.Format(time.RFC3339)), '}')
+}
+
+// shownFact gives a fact as JSON, unless it is a secret: the host states those for pins to fill in.
+func (a *agent) shownFact(name string, fact *limit.Fact) string {
+	switch raw := fact.Value.Raw(); {
+	case len(raw) > longestFact:
+		return `"[too long to show]"`
+	case guard.HoldsSecret(raw) || slices.ContainsFunc(a.policy().Tools, func(tool *policy.Tool) bool { return redactsFact(tool, name) }):
+		return `"[redacted]"`
+	default:
+		return raw
+	}
+}
+
+func redactsFact(tool *policy.Tool, fact string) bool {
+	return slices.ContainsFunc(tool.Pins, func(pin policy.Pin) bool {
+		return pin.Fact == fact && slices.ContainsFunc(tool.Redact, func(name string) bool { return strings.EqualFold(name, pin.Argument) })
+	})
 }
 
 // firstMessage is the other half: the objective, the task and the inputs, each with whose words they are.

@@ -124,7 +124,7 @@ func (a *agent) tellCall(ctx context.Context, kind EventType, s *step, err error
 		return
 	}
 	event := Event{Type: kind, Tool: plainName(s.Name)}.because(err)
-	if tool := a.policy().Tool(s.route.name); tool != nil && kind != Calling && event.Code != vicar.GuardrailTripped && a.root().standing.Unscreened() {
+	if tool := a.policy().Tool(s.route.name); tool != nil && kind != Calling && event.Code != vicar.GuardrailTripped && a.speaker().standing.Unscreened() {
 		if targets := authority.Targets(tool, []byte(s.Args)); !a.secrets.in(string(targets)) {
 			event.Targets = json.RawMessage(targets)
 		}
@@ -137,9 +137,10 @@ func (a *agent) tellCall(ctx context.Context, kind EventType, s *step, err error
 	a.tellWithState(ctx, event)
 }
 
-func (a *agent) root() *agent {
-	if a.parent == nil {
+// speaker gives the agent through whose words, and so through whose checks, a's work reaches the user.
+func (a *agent) speaker() *agent {
+	if a.parent == nil || a.speaks() {
 		return a
 	}
-	return a.parent.root()
+	return a.parent.speaker()
 }

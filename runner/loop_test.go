@@ -166,3 +166,57 @@ func TestAMissingModelIsFoundBeforeTheRunStarts(t *testing.T) {
 		equal(t, "the run", result.Run, "")
 	}
 }
+
+func TestNoModelSeesASecretFact(t *testing.T) {
+	w := newWorld(t, `
+tools:
+  pay: {pins: {Key: api_key, account: account}, redact: [key]}
+agents:
+  boss: {pass_on: {pay: }, delegates: [clerk]}
+  clerk: {allow: {pay: }}
+`, "boss: [{call: ask_clerk, args: {task: Pay.}}, {say: ok}]\nclerk: [{call: pay}, {say: ok}]", "pay")
+	token := "ghp_" + "u8Jk2LmQ9zXw4RtY7vBn1CdE5fGh3PsA6oIi"
+	_, err := w.open().Run(t.Context(), vicar.Task{Agent: "boss", Facts: map[string]any{"api_key": "hunter2", "github": token, "account": "A1"}})
+	check(t, err)
+	holds(t, w.effects[0], "hunter2")
+	for _, request := range w.requests {
+		holds(t, request.System, `"account":"A1"`)
+		lacks(t, request.System+asText(request.Messages)+asText(request.Tools), "hunter2", token)
+	}
+}
+
+func TestAFieldIsNeverFilledFromANameThatItsLimitMissed(t *testing.T) {
+	type copying struct {
+		To string `json:"to"`
+	}
+	type mail struct {
+		CC     string    `json:"cc,omitempty"`
+		Copies []copying `json:"copies,omitempty"`
+	}
+	w := newWorld(t, `
+tools: {send: {trusted: true}}
+agents:
+  boss:
+    allow:
+      send: {cc: {one_of: [ana], optional: true}, copies: {optional: true, each: {fields: {to: {one_of: [ana]}, "*": any}}}, "*": any}
+`, `boss:
+  - {call: send, args: {CC: eve}}
+  - {call: send, args: {copies: [{to: ana, TO: eve}]}}
+  - {call: send, args: {cc: ana, note: x}}
+  - say: ok`)
+	var sent []mail
+	w.config.Tools = []runner.Tool{runner.Func("send", "", func(_ context.Context, m mail) (string, error) {
+		sent = append(sent, m)
+		return "sent", nil
+	})}
+	w.run("boss")
+	equal(t, "what was sent", asText(sent), `[{"cc":"ana"}]`)
+	w.wantTold("boss", "letter case", "letter case", "sent")
+}
+
+func TestAResultThatCannotBeShownIsNotWordedAsARefusal(t *testing.T) {
+	w := newWorld(t, "tools: {put: {}}\nagents: {boss: {allow: {put: }}}", "boss: [{call: put}, {say: ok}]")
+	w.tool("put", func(context.Context) (any, error) { return make(chan int), nil })
+	w.run("boss")
+	w.wantTold("boss", "The call was made")
+}

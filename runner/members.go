@@ -36,7 +36,7 @@ func appendList(dst []byte, name string, texts []string) []byte {
 }
 
 // appendObject sorts the members by name. asJSON gives each one's value.
-func appendObject[V any](dst []byte, name string, members map[string]V, asJSON func(V) string) []byte {
+func appendObject[V any](dst []byte, name string, members map[string]V, asJSON func(string, V) string) []byte {
 	keys := make([]string, 0, len(members))
 	for key := range members {
 		keys = append(keys, key)
@@ -44,7 +44,7 @@ func appendObject[V any](dst []byte, name string, members map[string]V, asJSON f
 	slices.Sort(keys)
 	dst = append(appendName(dst, name), '{')
 	for i, key := range keys {
-		dst = append(append(rawjson.AppendQuote(comma(dst, i), key), ':'), asJSON(members[key])...)
+		dst = append(append(rawjson.AppendQuote(comma(dst, i), key), ':'), asJSON(key, members[key])...)
 	}
 	return append(dst, '}')
 }

@@ -273,3 +273,31 @@ func TestOnlyTheRunnersOwnRunsAreResumed(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplyThatIsRefusedOnResumingDoesNotShiftLaterKeys(t *testing.T) {
+	w := newWorld(t, "tools: {put: {}}\nagents: {boss: {allow: {put: }, returns: {schema: {type: integer}}}}", "boss: [{say: unused}]")
+	w.model = modelFunc(func(_ context.Context, request *runner.Request) (*runner.Response, error) {
+		switch last := request.Messages[len(request.Messages)-1]; {
+		case last.Role == runner.ToolRole:
+			return &runner.Response{Text: "1"}, nil
+		case strings.Contains(last.Text, "RESULT_INVALID"):
+			return &runner.Response{Calls: []runner.ToolCall{{ID: "a", Name: "put"}}}, nil
+		}
+		return &runner.Response{Text: "Hello."}, nil
+	})
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	w.tool("put", func(context.Context) (any, error) {
+		interrupt()
+		return nil, ctx.Err()
+	})
+	w.config.User = func(context.Context, runner.Reply) (string, error) { return "", errDead }
+	started, _ := w.try("boss")
+	w.config.User = nil
+	if _, err := w.open().Resume(ctx, started.Run); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v", err)
+	}
+	_, err := w.open().Resume(t.Context(), started.Run)
+	check(t, err)
+	w.wantEffects("put {}")
+}

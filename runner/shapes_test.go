@@ -213,3 +213,27 @@ func TestTextStreamsWhereNoCheckApplies(t *testing.T) {
 	holds(t, asText(w.events), "For the user.")
 	lacks(t, asText(w.events), "For the boss.")
 }
+
+func TestAReceiversOwnChecksHideItsTargets(t *testing.T) {
+	w := newWorld(t, `
+guardrails: {no-pin: {deny: 'PIN \d+', at: [output]}}
+tools: {look: {effect: lookup}}
+agents:
+  triage: {allow: {look: }, handoffs: [billing]}
+  billing: {allow: {look: }, guardrails: [no-pin]}
+`, `
+triage: [{call: look, args: {for: SHOWN}}, {call: transfer_to_billing}]
+billing: [{call: look, args: {for: PIN 1234}}, {say: ok}]
+`, "look")
+	w.run("triage")
+	holds(t, asText(w.events), "SHOWN")
+	lacks(t, asText(w.events), "PIN 1234")
+}
+
+func TestAParentLearnsThatAFailedChildsWritesStand(t *testing.T) {
+	w := newWorld(t, "tools: {put: {}}\nagents: {boss: {pass_on: all, delegates: [aide]}, aide: {allow: {put: }, budget: {turns: 1}}}",
+		"boss: [{call: ask_aide, args: {task: x}}, {say: ok}]\naide: [{call: put}]", "put")
+	w.run("boss")
+	w.wantEffects("put {}")
+	w.wantTold("boss", "has not been undone")
+}

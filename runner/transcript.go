@@ -18,6 +18,8 @@ const (
 // transcript is what one agent has said and seen. A live turn and one
 // that is replayed from the journal pass through the same methods.
 type transcript struct {
+	// owner starts every key. Servers get the keys too, and must not take two grants' writes for one.
+	owner   string
 	history []Message
 	// current is the turn whose calls or answer are not dealt with yet.
 	current *turn
@@ -72,7 +74,7 @@ func (t *transcript) openTurn(s said) {
 		if !isPlainName(name) {
 			name = next.id
 		}
-		next.key = strconv.Itoa(t.turns) + ":" + name
+		next.key = t.owner + ":" + strconv.Itoa(t.turns) + ":" + name
 		t.current.steps[i] = next
 	}
 }

@@ -57,14 +57,17 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&l.config.Model, "model", "", "the `model` of every agent: openai/NAME, anthropic/NAME or scripted/FILE")
 	flags.StringVar(&l.resume, "resume", "", "go on with this `run`, or with the last")
 	flags.StringArrayVar(&l.inputs, "input", nil, "a `file` of untrusted text for the agent; may be repeated")
-	flags.DurationVar(&l.ttl, "ttl", 0, "the run's lifetime from now; with --resume, it renews the run")
+	flags.Func("ttl", "the run's `lifetime` from now; with --resume, it renews the run", func(text string) (err error) {
+		l.ttl, err = policy.ParseDuration(text)
+		return err
+	})
 	flags.Int64Var(&l.config.MaxTokens, "max-tokens", 0, "the output limit of one turn")
 	flags.IntVar(&l.config.MaxHistory, "max-history", 0, "the `bytes` of history past which old tool results are left out (default 600000)")
 	flags.BoolVarP(&l.quiet, "quiet", "q", false, "show no tree")
 	flags.Lookup("json").Usage = "print events as lines of JSON, the answer last"
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if l.config.MaxTokens < 0 || l.config.MaxHistory < 0 || l.ttl < 0 {
-			return usagef("--max-tokens, --max-history and --ttl cannot be negative")
+		if l.config.MaxTokens < 0 || l.config.MaxHistory < 0 {
+			return usagef("--max-tokens and --max-history cannot be negative")
 		}
 		ctx, stop := untilSignal(command.Context())
 		defer stop()

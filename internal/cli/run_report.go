@@ -114,9 +114,9 @@ func (l *launch) say(kind string, said runner.Result) error {
 
 // drawTree shows the run as the journal has it.
 func (l *launch) drawTree(ctx context.Context, run string) {
-	if root, err := l.engine.StandingOf(ctx, authority.RootOf(run)); err == nil && len(l.view.nodes) <= mostGrantsDrawn {
+	if len(l.view.nodes) <= mostGrantsDrawn {
 		if node, err := readTree(ctx, l.engine, run); err == nil {
-			hideUnchecked(node, !root.Unscreened())
+			l.hideUnchecked(ctx, node, true, false)
 			l.view.line()
 			drawRun(l.view.output, node)
 		}
@@ -127,7 +127,12 @@ func (l *launch) drawTree(ctx context.Context, run string) {
 }
 
 // hideUnchecked takes out what models wrote, where a check stands between them and the user.
-func hideUnchecked(node *audit.Node, screened bool) {
+// A grant that speaks to the user has checks of its own. Any other is screened if its parent is.
+func (l *launch) hideUnchecked(ctx context.Context, node *audit.Node, speaks, screened bool) {
+	if speaks {
+		standing, err := l.engine.StandingOf(ctx, node.ID)
+		screened = err != nil || !standing.Unscreened()
+	}
 	if screened && node.Parent != nil {
 		node.Task = ""
 	}
@@ -137,7 +142,7 @@ func hideUnchecked(node *audit.Node, screened bool) {
 		}
 	}
 	for _, child := range node.Children {
-		hideUnchecked(child, screened)
+		l.hideUnchecked(ctx, child, speaks && child.Shape == authority.Handoff, screened)
 	}
 }
 

@@ -27,6 +27,7 @@ type shop struct {
 
 	mu     sync.Mutex
 	writes []string
+	keys   map[any]bool
 	// during runs inside each write, after its effect.
 	during func(ctx context.Context, count int)
 }
@@ -43,14 +44,14 @@ agents:
 `
 
 func newShop(t *testing.T, script string) *shop {
-	s := &shop{T: t, folder: t.TempDir(), during: func(context.Context, int) {}}
+	s := &shop{T: t, folder: t.TempDir(), keys: map[any]bool{}, during: func(context.Context, int) {}}
 	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
 	type item struct {
 		Name string `json:"name"`
 	}
-	mcp.AddTool(server, &mcp.Tool{Name: "put"}, func(ctx context.Context, _ *mcp.CallToolRequest, put item) (*mcp.CallToolResult, any, error) {
+	mcp.AddTool(server, &mcp.Tool{Name: "put"}, func(ctx context.Context, request *mcp.CallToolRequest, put item) (*mcp.CallToolResult, any, error) {
 		s.mu.Lock()
-		s.writes = append(s.writes, put.Name)
+		s.writes, s.keys[request.Params.Meta["vicar/key"]] = append(s.writes, put.Name), true
 		count, during := len(s.writes), s.during
 		s.mu.Unlock()
 		during(ctx, count)
@@ -178,5 +179,32 @@ func TestCtrlCAndRevocationCancelTheCallsUnderWay(t *testing.T) {
 		if cancelled.Wait(); command.ProcessState.ExitCode() != want || stdout.Len() > 0 || !strings.Contains(stderr.String(), "vicar: "+how) {
 			t.Errorf("%s: exit code %d, output %q, and %s", how, command.ProcessState.ExitCode(), stdout, stderr)
 		}
+	}
+}
+
+func TestNoTwoWritesReachAServerWithOneKey(t *testing.T) {
+	s := newShop(t, busyDay)
+	s.check(s.command("run", "Work.").Run())
+	s.check(s.command("run", "--ttl", "2d", "Work.").Run())
+	if writes := s.written(); len(writes) != 10 || len(s.keys) != 10 {
+		t.Errorf("the writes %q had the keys %v", writes, s.keys)
+	}
+}
+
+func TestAReceiversOwnChecksKeepItsWordsOutOfTheTree(t *testing.T) {
+	s := newShop(t, `
+boss: [{call: transfer_to_desk, args: {task: PIN 1234}}]
+desk: [{call: risky, args: {name: PIN 5678}}, {say: Done.}]
+`)
+	s.check(os.WriteFile(filepath.Join(s.folder, defaultPolicy), []byte(`
+guardrails: {no-pin: {deny: 'PIN \d+', at: [output]}}
+tools: {risky: {}}
+agents:
+  boss: {model: scripted/script.yaml, handoffs: [desk]}
+  desk: {guardrails: [no-pin]}
+`), 0o600))
+	shown, err := s.command("run", "Work.").CombinedOutput()
+	if s.check(err); !bytes.Contains(shown, []byte("CHILD_TOOL_DENIED")) || bytes.Contains(shown, []byte("PIN ")) {
+		t.Errorf("it showed %s", shown)
 	}
 }
