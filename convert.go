@@ -73,6 +73,15 @@ func unmarshal[T any](text json.RawMessage) (value T, err error) {
 	return value, err
 }
 
+// argumentsAs gives a function that takes its arguments as text their JSON, which is how it was called.
+func argumentsAs[T any](object json.RawMessage) (T, error) {
+	switch any((*T)(nil)).(type) {
+	case *string, *[]byte:
+		object = rawjson.AppendQuote(nil, string(object))
+	}
+	return unmarshal[T](object)
+}
+
 // reportOf gives what a function returned in the form that the engine takes.
 func reportOf(output any, failure error) (*authority.Report, error) {
 	if failure != nil {

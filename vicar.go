@@ -38,7 +38,7 @@ func Guard[Args, Result any](tool string, run func(context.Context, Args) (Resul
 }
 
 func invoke[Args, Result any](ctx context.Context, call *Call, run func(context.Context, Args) (Result, error)) (result Result, err error) {
-	args, err := unmarshal[Args](call.Args)
+	args, err := argumentsAs[Args](call.Args)
 	if err != nil {
 		return result, fmt.Errorf("the arguments do not fit the function: %w", err)
 	}

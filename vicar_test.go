@@ -140,6 +140,27 @@ func TestDigitsAreKept(t *testing.T) {
 	}
 }
 
+func TestAFunctionMayTakeItsArgumentsAsText(t *testing.T) {
+	_, ctx := lead(t, testConfig(t))
+	send := vicar.Guard("send", func(_ context.Context, args string) (string, error) { return args, nil })
+	if got := must(send(ctx, `{"to":"ana","cc":""}`)); got != `{"to":"ana"}` {
+		t.Fatal(got)
+	}
+	if _, err := send(ctx, `{"to":"eve"}`); !errors.Is(err, vicar.ResourceNotAuthorized) {
+		t.Fatal(err)
+	}
+}
+
+func TestARevokedContextGivesARefusal(t *testing.T) {
+	host, ctx := lead(t, testConfig(t))
+	look := vicar.Guard("look", func(context.Context, map[string]any) (string, error) { return "seen", nil })
+	must(look(ctx, nil))
+	must(0, host.Revoke(t.Context(), vicar.From(ctx).ID(), ""))
+	if _, err := look(ctx, nil); !errors.Is(err, vicar.WorkflowCancelled) {
+		t.Fatal(err)
+	}
+}
+
 func TestAKeyedWriteRunsOnce(t *testing.T) {
 	_, ctx := lead(t, testConfig(t))
 	sent := 0
