@@ -49,11 +49,12 @@ type (
 	}
 )
 
+// report takes a blank beside the other field as absent, since typed clients send both.
 func (f *finishRequest) report() (*authority.Report, error) {
 	switch {
-	case f.Error.Kind() <= rawjson.Null:
+	case f.Error.Kind() <= rawjson.Null, f.Error.IsBlank() && f.Output.Kind() > rawjson.Null:
 		return &authority.Report{Outcome: authority.OK, Output: f.Output}, nil
-	case f.Output.Kind() <= rawjson.Null:
+	case f.Output.Kind() <= rawjson.Null, f.Output.IsBlank():
 		return &authority.Report{Outcome: authority.Failed, Output: f.Error}, nil
 	}
 	return nil, invalid("give output or error, not both")

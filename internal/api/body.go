@@ -45,6 +45,7 @@ func readBody(into *bytes.Buffer, r *http.Request) error {
 
 // decode reads a body into a request, which keeps none of data.
 func decode(data []byte, bind binder, request any) error {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if len(bytes.TrimSpace(data)) == 0 {
 		data = []byte("{}")
 	}

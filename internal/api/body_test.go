@@ -68,6 +68,14 @@ func TestARequestThatIsNotUnderstoodNamesItsFault(t *testing.T) {
 	c.post(token, result, `{"output":"Nothing was lost."}`).is(200)
 }
 
+func TestBodiesAsClientsReallySendThem(t *testing.T) {
+	c := newClient(t)
+	token, _, _ := c.start()
+	for _, body := range []string{`{"output":"text","error":""}`, `{"output":"","error":"text"}`, "\uFEFF" + `{"output":"text"}`} {
+		c.post(token, c.call(token, `{"tool":"look"}`), body).is(200, `"output":"text"`)
+	}
+}
+
 func TestBadArgumentsAreRefusedInTheirTurn(t *testing.T) {
 	c := newClient(t)
 	token, _, _ := c.start()
