@@ -107,6 +107,7 @@ func TestWhatStepsMean(t *testing.T) {
 
 func TestFailuresSayWhereAndWhy(t *testing.T) {
 	for text, want := range map[string]string{
+		steps(`{as: lead, call: look, result: x, save: my-text}`): `s.yaml:10: the name of a saved output may have only letters`,
 		steps(`{as: lead, call: other}`):                          `s.yaml:10: one: expected allow, got deny CHILD_TOOL_DENIED: lead may not call`,
 		steps(`{as: lead, call: look, expect: deny}`):             `s.yaml:10: one: expected deny, got allow`,
 		steps(`{as: lead, call: send, expect: deny}`):             `expected deny, got ask APPROVAL_REQUIRED`,

@@ -98,6 +98,8 @@ func checkValue(member *tree.Node) (err error) {
 	case "as", "name", "grant", "save", "sees", "hides", "start", "delegate", "call", "approve", "reject", "revoke", "wait":
 		if member.Kind == rawjson.Null || member.Kind >= rawjson.List {
 			err = member.Errorf("%s must be text; put quotes around it if need be", member.Key)
+		} else if use := "<<" + member.Text + ">>"; member.Key == "save" && placeholder().FindString(use) != use {
+			err = member.Errorf("the name of a saved output may have only letters, digits and _")
 		}
 	case "host":
 		_, err = member.Bool()
