@@ -43,20 +43,19 @@ func (p *proposer) narrow(where place, calls *calls) {
 }
 
 // try makes some edits if the rule still holds for every call after them.
-func (n *narrower) try(reason string, edits ...yamledit.Edit) bool {
+func (n *narrower) try(reason string, edits ...yamledit.Edit) {
 	rule := n.rule
 	for _, edit := range edits {
 		rule = edit.On(rule)
 	}
 	if len(n.meeting(rule, n.calls.samples)) < len(n.calls.samples) {
-		return false
+		return
 	}
 	for i := range edits {
 		edits[i].Path = below(n.path(), edits[i].Path...)
 	}
 	n.rule = rule
 	n.add(n.path(), fmt.Sprintf("%s (calls: %d)", reason, n.calls.count), edits...)
-	return true
 }
 
 func (n *narrower) meeting(written *tree.Node, samples []sample) []sample {
