@@ -24,12 +24,12 @@ var Variable = sync.OnceValue(func() *regexp.Regexp {
 // NamesCredential reports whether a header, variable or option of this name holds a secret.
 func NamesCredential(name string) bool {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })
-	if len(words) == 0 || slices.Contains([]string{"url", "file", "path", "mode", "type", "name", "id", "user"}, words[len(words)-1]) {
+	if len(words) == 0 || slices.Contains([]string{"url", "file", "path", "mode", "type", "name", "id", "user", "method", "provider", "limit"}, words[len(words)-1]) {
 		return false
 	}
 	for i, word := range words {
 		switch word {
-		case "auth", "authorization", "cookie", "cred", "creds", "dsn", "pass", "pat", "sig":
+		case "auth", "authorization", "cookie", "cred", "creds", "dsn", "pass", "passphrase", "pat", "pw", "pwd", "sig":
 			return true
 		case "key":
 			if i == 0 || !slices.Contains([]string{"project", "space", "issue", "sort", "partition", "public"}, words[i-1]) {

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	connectTimeout = time.Minute
+	// A launcher such as npx may first have to download the server.
+	connectTimeout = 3 * time.Minute
 	// The wait before a server is started again doubles from minBackoff to maxBackoff.
 	minBackoff = 25 * time.Millisecond
 	maxBackoff = 3 * time.Second
@@ -148,6 +149,14 @@ func (c *Client) explain(err error) error {
 		return err
 	}
 	return &Fault{Server: c.settings.name, Sent: wasSent(err), Cause: c.secrets.hideIn(err.Error())}
+}
+
+// Connect waits until the server is ready. An error is a *Fault.
+func (c *Client) Connect(ctx context.Context) error {
+	if _, err := c.connection(ctx); err != nil {
+		return c.explain(unsent{err})
+	}
+	return nil
 }
 
 // connection gives the live connection. If there is none, it waits for one more try at making it.

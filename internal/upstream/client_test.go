@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -41,6 +42,7 @@ func legacyServer(t *testing.T, serve func(w http.ResponseWriter, r *http.Reques
 			// It never answers.
 			<-r.Context().Done()
 		case "initialize":
+			w.Header().Set(mcpwire.HeaderSession, "s")
 			_, _ = w.Write(mcpwire.Success(m.ID.Raw(), `{"protocolVersion":"2025-11-25"}`))
 		case "notifications/initialized":
 			w.WriteHeader(http.StatusAccepted)
@@ -107,14 +109,90 @@ func TestAServerThatKeepsFailingIsStartedWithBackOff(t *testing.T) {
 	}
 }
 
+func TestOnlyACallThatWasTurnedAwayUnreadIsSentAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		status  int
+		message string
+		sends   int32
+		unknown bool
+	}{
+		"the tool's own 404":   {http.StatusNotFound, "no such customer", 1, false},
+		"a session's 404":      {http.StatusNotFound, "Session not found", 2, false},
+		"a proxy that gave up": {http.StatusRequestTimeout, "", 1, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var sends atomic.Int32
+			server := legacyServer(t, func(w http.ResponseWriter, r *http.Request, id string) {
+				if r.Method != http.MethodPost {
+					return
+				}
+				sends.Add(1)
+				if w.WriteHeader(c.status); c.message != "" {
+					_, _ = w.Write(mcpwire.Failure(id, mcpwire.ErrorOf(mcpwire.CodeRefused, c.message).JSON()))
+				}
+			})
+			server.Start()
+			client := newClient(t, policy.Connection{URL: server.URL})
+			_, err := client.Call(t.Context(), "t", "{}")
+			if kept := client.live.Load().usable(); kept == (c.status == http.StatusNotFound) {
+				t.Errorf("that the session is kept is %v", kept)
+			}
+			if fault, is := errors.AsType[*Fault](err); sends.Load() != c.sends || (is && fault.Sent) != c.unknown {
+				t.Errorf("it was sent %d times, and gave %#v", sends.Load(), err)
+			}
+		})
+	}
+}
+
+// oldServer takes its time to start, refuses every revision but one, and writes NaN as Python does.
+const oldServer = `sleep 0.2
+while read -r line; do
+  id=${line#*'"id":'}
+  case $line in
+    *2024-11-05*) answer='"result": {"protocolVersion": "2024-11-05"}' ;;
+    *'"initialize"'*) answer='"error": {"code": -32602, "message": "Unsupported protocol version"}' ;;
+    *'"broken"'*) answer='"result": {"mean": NaN}' ;;
+    *'"sound"'*) answer='"result": {}' ;;
+    *) continue ;;
+  esac
+  echo '{"jsonrpc": "2.0", "id": '"${id%%,*}, $answer}"
+done`
+
+func newOldServer(t *testing.T, timeout time.Duration) *Client {
+	return newClient(t, policy.Connection{Command: []string{"sh", "-c", strings.ReplaceAll(oldServer, "$", "$$")}, Timeout: timeout})
+}
+
+func TestAnOldServerMayStartForLongerThanACallMayTake(t *testing.T) {
+	t.Parallel()
+	if err := newOldServer(t, time.Millisecond).Connect(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestABrokenAnswerEndsItsCall(t *testing.T) {
+	t.Parallel()
+	client := newOldServer(t, time.Minute)
+	_, err := client.Call(t.Context(), "broken", "{}")
+	if fault, is := errors.AsType[*Fault](err); !is || !fault.Sent || !strings.Contains(fault.Cause, "not a JSON object") {
+		t.Errorf("got %#v", err)
+	}
+	if _, err := client.Call(t.Context(), "sound", "{}"); err != nil {
+		t.Error(err)
+	}
+}
+
 func FuzzSecretsAreHidden(f *testing.F) {
-	f.Add(`{"id":1,"result":{"a s3cret/key":["s3cret\/key",12345678,"s\u0033cret/key"]}}`)
+	f.Add(`{"id":1,"result":{"a s3cret/key":["s3cret\/key",1234567890123,"s\u0033cret/key"]}}`)
 	var s secrets
-	s.set("s3cret/key", "12345678")
+	s.set("s3cret/key", "1234567890123")
 	f.Fuzz(func(t *testing.T, message string) {
-		m, _ := s.parse([]byte(message))
+		m, err := s.parse([]byte(message))
+		if err != nil {
+			return
+		}
 		for part := range m.Whole.All() {
-			if text := part.Key() + " " + part.Text(); part.Len() == 0 && (strings.Contains(text, "s3cret/key") || strings.Contains(text, "12345678")) {
+			if text := part.Key() + " " + part.Text(); part.Len() == 0 && (strings.Contains(text, "s3cret/key") || strings.Contains(text, "1234567890123")) {
 				t.Errorf("a secret is left in %s", m.Whole.Raw())
 			}
 		}

@@ -110,7 +110,7 @@ func (conn *connection) do(ctx context.Context, request *Request) (rawjson.Value
 	case response.Error.Exists():
 		return rawjson.Value{}, &RPCError{response.Error}
 	case response.Result.Kind() != rawjson.Object:
-		return rawjson.Value{}, errors.New("answered with a result that is not an object")
+		return rawjson.Value{}, errors.New("answered with a result that is not a JSON object")
 	}
 	return response.Result, nil
 }

@@ -60,7 +60,7 @@ func newTransport(conn *connection) (transport, error) {
 // shakeHands asks a process to initialize first, because older ones hang or crash
 // on a method that they do not know. An HTTP server is asked the modern way first.
 func (conn *connection) shakeHands() error {
-	ctx, cancel := context.WithTimeoutCause(conn.life, min(connectTimeout, conn.client.settings.Timeout), errTimedOut)
+	ctx, cancel := context.WithTimeoutCause(conn.life, connectTimeout, errTimedOut)
 	defer cancel()
 	if conn.client.settings.Command == nil {
 		probe, cancel := context.WithTimeout(ctx, probeTimeout)
@@ -69,8 +69,15 @@ func (conn *connection) shakeHands() error {
 			return nil
 		}
 	}
-	err := conn.initialize(ctx)
-	if _, refused := errors.AsType[*RPCError](err); refused && conn.discover(ctx) == nil {
+	var err error
+	// A server should answer with a revision of its own, but some refuse any other.
+	for _, revision := range mcpwire.Revisions[1:] {
+		err = conn.initialize(ctx, revision)
+		if _, refused := errors.AsType[*RPCError](err); !refused {
+			return err
+		}
+	}
+	if conn.discover(ctx) == nil {
 		return nil
 	}
 	return err
@@ -90,9 +97,9 @@ func (conn *connection) discover(ctx context.Context) error {
 	return nil
 }
 
-func (conn *connection) initialize(ctx context.Context) error {
+func (conn *connection) initialize(ctx context.Context, proposed string) error {
 	conn.revision.Store(new(""))
-	params := mcpwire.Object(nil).SetText("protocolVersion", mcpwire.Legacy).
+	params := mcpwire.Object(nil).SetText("protocolVersion", proposed).
 		Set("capabilities", conn.client.options.Abilities.Capabilities()).Set("clientInfo", mcpwire.Identity)
 	result, err := conn.do(ctx, &Request{Method: "initialize", Params: params})
 	if err != nil {
@@ -100,7 +107,7 @@ func (conn *connection) initialize(ctx context.Context) error {
 	}
 	revision := result.Get("protocolVersion").Text()
 	if !slices.Contains(mcpwire.Revisions, revision) {
-		revision = mcpwire.Legacy
+		revision = proposed
 	}
 	conn.revision.Store(&revision)
 	conn.capabilities = result.Get("capabilities")

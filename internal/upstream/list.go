@@ -123,8 +123,8 @@ func (c *Client) Known(ctx context.Context, kind Kind) (*List, error) {
 
 // List asks the server for all that it has of a kind. One that does not know the method has none.
 func (c *Client) List(ctx context.Context, kind Kind) (*List, error) {
-	if _, err := c.connection(ctx); err != nil {
-		return nil, c.explain(unsent{err})
+	if err := c.Connect(ctx); err != nil {
+		return nil, err
 	}
 	cache := &c.lists[kind]
 	cache.mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"regexp"
 	"sync"
 	"time"
 
@@ -189,9 +190,20 @@ func (p *process) readMessages() {
 			return
 		case err == nil && m.Whole.Exists():
 			p.conn.route(&m)
+		case err != nil:
+			// A call whose answer is broken, as by Python's NaN, must not wait for another.
+			if start := answerStart().FindSubmatch(line); start != nil {
+				id, _ := rawjson.Parse(start[1])
+				p.conn.route(&mcpwire.Message{ID: id})
+			}
 		}
 	}
 }
+
+var answerStart = sync.OnceValue(func() *regexp.Regexp {
+	const version = `\s*(?:"jsonrpc":\s*"2\.0",)?\s*`
+	return regexp.MustCompile(`^\s*\{` + version + `"id":\s*(\d+),` + version + `"(?:result|error)"`)
+})
 
 func (p *process) readLog() {
 	reader := bufio.NewReader(p.stderr)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +17,9 @@ import (
 	"github.com/vicar/vicar/internal/mcpwire"
 	"github.com/vicar/vicar/internal/rawjson"
 )
+
+// statusProxyGaveUp, like a timeout, may come after the server has acted.
+const statusProxyGaveUp = 499
 
 var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 16<<10) }}
 
@@ -37,8 +41,12 @@ func (e *endpoint) read(ctx context.Context, done func(), c *call, response *htt
 		e.conn.retire()
 		return m, unsent{errStale}
 	case err == nil && m.IsResponse() && (m.ID.Text() == c.id || (m.Error.Exists() && status == http.StatusBadRequest)):
+		if status == http.StatusNotFound && e.session.Load() != nil {
+			// The session may be lost all the same, so the next request gets a new one.
+			e.conn.retire()
+		}
 		return m, nil
-	case status >= 400 && status < 500:
+	case status >= 400 && status < statusProxyGaveUp && status != http.StatusRequestTimeout:
 		return m, unsent{fmt.Errorf("refused the request with HTTP status %d", status)}
 	case errors.Is(err, rawjson.ErrTooLarge), errors.Is(err, rawjson.ErrTooDeep):
 		return m, explainHTTP(err)
@@ -53,11 +61,16 @@ func (e *endpoint) outdated(c *call, status int, m *mcpwire.Message) bool {
 	if (status != http.StatusNotFound && status != http.StatusBadRequest) || c.Method == "initialize" || c.Method == "server/discover" {
 		return false
 	}
-	if e.session.Load() != nil && status == http.StatusNotFound {
+	if m.Error.Get("code").Raw() == "-32022" {
 		return true
 	}
-	return m.Error.Get("code").Raw() == "-32022" || (e.session.Load() != nil && m.ID.Text() != c.id)
+	// An answer that names the request comes from a server that has read it, and may have run it.
+	return e.session.Load() != nil && (m.ID.Text() != c.id || lostSession().MatchString(m.Error.Get("message").Text()))
 }
+
+var lostSession = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)session( id)?( is| has)? (not found|expired|terminated)|(invalid|unknown|no valid|no such) session`)
+})
 
 func isStream(response *http.Response) bool {
 	return response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"encoding/base64"
 	"net/url"
-	"os"
-	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/vicar/vicar/internal/mcpwire"
@@ -18,72 +18,73 @@ const (
 	hidden = "[credential]"
 	// A shorter value is a switch or a number. It keeps no secret, and hiding it would garble results.
 	minSecret = 6
-	// minUnnamedSecret is minSecret for a variable whose name does not say what it is.
-	minUnnamedSecret = 8
 )
 
-// credentialsIn gives the parts of a secret setting that must not be seen. A path only says where a secret is.
-func credentialsIn(value string) []string {
-	if first, _, _ := strings.Cut(value, string(os.PathListSeparator)); filepath.IsAbs(first) {
-		if _, err := os.Stat(first); err == nil {
-			return nil
-		}
+// spelling is one way of writing a secret.
+type spelling struct {
+	text string
+	// whole is set for a short word or number, which other words and numbers may hold by chance.
+	whole *regexp.Regexp
+}
+
+var ordinary = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([a-z]{1,12}|\d{1,12})$`) })
+
+func (s spelling) hideIn(text string) string {
+	if s.whole == nil || !strings.Contains(text, s.text) {
+		return strings.ReplaceAll(text, s.text, hidden)
 	}
-	scheme, credential, _ := strings.Cut(value, " ")
-	switch strings.ToLower(scheme) {
-	case "basic":
-		pair, _ := base64.StdEncoding.DecodeString(credential)
-		_, password, _ := strings.Cut(string(pair), ":")
-		return []string{credential, password}
-	case "bearer", "token":
-		return []string{strings.TrimSpace(credential)}
-	}
-	return []string{strings.TrimSpace(value)}
+	return s.whole.ReplaceAllLiteralString(text, hidden)
 }
 
 // secrets hides credentials in whatever a server says.
 type secrets struct {
 	// spellings has the longest first, so that one which holds another is hidden whole.
-	spellings atomic.Pointer[[]string]
+	spellings atomic.Pointer[[]spelling]
 }
 
 // set replaces the secrets. Each is looked for as servers tend to echo it: plain, escaped or encoded.
 func (s *secrets) set(values ...string) {
-	var spellings []string
+	var texts []string
 	for _, value := range values {
 		if len(value) >= minSecret {
 			quoted := rawjson.Quote(value).Raw()
-			spellings = append(spellings, value, quoted[1:len(quoted)-1], url.QueryEscape(value),
-				base64.RawStdEncoding.EncodeToString([]byte(value)))
+			texts = append(texts, value, quoted[1:len(quoted)-1], url.QueryEscape(value), base64.RawStdEncoding.EncodeToString([]byte(value)))
 		}
 	}
-	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	s.spellings.Store(new(slices.Compact(spellings)))
+	slices.SortFunc(texts, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	var spellings []spelling
+	for _, text := range slices.Compact(texts) {
+		next := spelling{text: text}
+		if ordinary().MatchString(text) {
+			next.whole = regexp.MustCompile(`\b` + text + `\b`)
+		}
+		spellings = append(spellings, next)
+	}
+	s.spellings.Store(&spellings)
 }
 
 func (s *secrets) hideIn(text string) string {
 	for _, spelling := range *s.spellings.Load() {
-		text = strings.ReplaceAll(text, spelling, hidden)
+		text = spelling.hideIn(text)
 	}
 	return text
 }
 
-// parse reads a server's message, with the secrets hidden in its strings, keys and numbers.
+// parse reads a server's message, with the secrets hidden in its strings, keys and numbers. Its ID, which no caller sees, stays.
 func (s *secrets) parse(data []byte) (mcpwire.Message, error) {
-	whole, err := mcpwire.ParseValue(data)
-	if err == nil && s.within(whole) {
-		whole, err = mcpwire.ParseValue(s.appendHidden(nil, whole))
+	m, err := mcpwire.Parse(data)
+	if err != nil || !s.within(m.Whole) {
+		return m, err
 	}
-	if err != nil {
-		return mcpwire.Message{}, err
-	}
-	return mcpwire.MessageOf(whole)
+	safe, err := mcpwire.Parse(s.appendHidden(nil, m.Whole))
+	safe.ID = m.ID
+	return safe, err
 }
 
 func (s *secrets) within(v rawjson.Value) bool {
 	spellings := *s.spellings.Load()
 	holds := func(text string) bool {
-		return slices.ContainsFunc(spellings, func(spelling string) bool { return strings.Contains(text, spelling) })
+		return slices.ContainsFunc(spellings, func(s spelling) bool { return strings.Contains(text, s.text) })
 	}
 	if len(spellings) == 0 || !strings.Contains(v.Raw(), `\`) {
 		return holds(v.Raw())
@@ -99,8 +100,9 @@ func (s *secrets) within(v rawjson.Value) bool {
 func (s *secrets) appendHidden(dst []byte, v rawjson.Value) []byte {
 	raw := v.Raw()
 	if v.Kind() < rawjson.List {
-		if text := v.Text(); s.hideIn(text) != text {
-			return rawjson.AppendQuote(dst, s.hideIn(text))
+		text := v.Text()
+		if safe := s.hideIn(text); safe != text {
+			return rawjson.AppendQuote(dst, safe)
 		}
 		return append(dst, raw...)
 	}

@@ -50,7 +50,7 @@ func (r *resolver) expand(setting, written string) string {
 		if !set {
 			r.missing = cmp.Or(r.missing, name)
 		}
-		if policy.NamesCredential(name) || (len(value) >= minUnnamedSecret && !slices.Contains(inherited, name)) {
+		if isCredential(name, value) {
 			r.secrets = append(r.secrets, credentialsIn(value)...)
 		}
 		return value
