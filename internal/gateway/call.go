@@ -135,14 +135,9 @@ func (d *dispatch) checkDefinition(ctx context.Context, link *link, out *upstrea
 	case policy.GetPrompt:
 		kind = upstream.Prompts
 	}
-	list, err := link.Known(ctx, kind)
-	if fault, is := errors.AsType[*upstream.Fault](err); is {
-		return &upstream.Fault{Server: fault.Server, Cause: fault.Cause}
-	}
-	// What the server does not list, no model has been told of.
-	item := list.Find(out.Name)
+	item, err := d.g.offered(ctx, link, kind, out.Name)
 	if item == nil {
-		return nil
+		return err
 	}
 	if err := d.g.holdToAccepted(ctx, link, kind, []*upstream.Item{item}); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,39 +9,60 @@ import (
 	"github.com/vicar/vicar/internal/guard"
 	"github.com/vicar/vicar/internal/mcpwire"
 	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/internal/rawjson"
 	"github.com/vicar/vicar/internal/upstream"
 )
 
-// complete suggests values for an argument of a prompt or a template that the grant may use.
+// complete suggests values for an argument of a prompt or a template. What has been
+// typed goes to the server, so the engine decides this as a call of that prompt or template.
 func (g *Gateway) complete(ctx context.Context, r *request) *reply {
 	ref, method := r.Params.Get("ref"), policy.GetPrompt
 	if ref.Get("type").Text() == "ref/resource" {
 		method = policy.ReadResource
 	}
-	key := mcpwire.NameKey(method)
-	name, entry := textOf(ref.Get(key)), r.standing.Rulebook().Policy.Tool(g.route(ctx, r, method, ref))
-	if entry == nil || entry.Method != method || !mayCall(&r.standing, entry.Name) || !r.fits(entry, name) {
-		return r.refusal(&authority.Answer{Code: authority.ChildToolDenied, Message: "the policy grants this agent no such prompt or resource."})
-	}
+	key, argument := mcpwire.NameKey(method), r.Params.Get("argument")
+	name, field, typed := textOf(ref.Get(key)), textOf(argument.Get("name")), textOf(argument.Get("value"))
+	earlier := mcpwire.Object(nil).Copy(r.Params.Get("context").Get("arguments"), field)
 	params := mcpwire.Object(nil).Set("ref", mcpwire.Object(nil).Set("type", ref.Get("type").Raw()).SetText(key, name).JSON()).
-		Set("argument", r.Params.Get("argument").Raw()).Set("context", r.Params.Get("context").Raw())
-	if err := refusalIn(g.screen(ctx, r, entry.Name, guard.Call, params.Value())); err != nil {
+		Set("argument", mcpwire.Object(nil).SetText("name", field).SetText("value", typed).JSON()).
+		Set("context", mcpwire.Object(nil).Set("arguments", earlier.Optional()).Optional())
+	args := mcpwire.Object(nil).SetText(key, name).Set("arguments", earlier.SetText(field, typed).JSON())
+
+	tool := g.route(ctx, r, method, ref)
+	call, err := g.engine.Call(ctx, r.token, &authority.CallRequest{Tool: tool, Method: method, Args: ownParams(method, args.Value())})
+	if err := refusalIn(call, err); err != nil {
 		return r.refusal(faultAnswer(err))
 	}
-	link, err := g.link(ctx, r, entry.Server)
-	if err != nil {
+	report := &authority.Report{Outcome: authority.OK}
+	completion, fault := g.askForCompletion(ctx, r, tool, params)
+	if report.Output = completion; fault != nil {
+		report.Outcome = authority.Failed
+	}
+	answer, err := g.engine.Result(ctx, r.token, call.Call, report)
+	if err := cmp.Or(refusalIn(answer, err), fault); err != nil {
 		return r.refusal(faultAnswer(err))
 	}
-	result, err := link.Do(ctx, &upstream.Request{Method: r.Method, Params: params, Caller: r.standing.Grant()})
-	if _, answered := errors.AsType[*upstream.RPCError](err); err != nil && !answered {
-		return r.refusal(faultAnswer(err))
-	}
-	completion := result.Get("completion")
-	if completion.Get("values").Len() == 0 {
+	if answer.Output.Get("values").Len() == 0 {
 		return r.success(mcpwire.Object(nil).Set("completion", `{"values":[]}`))
 	}
-	if err := refusalIn(g.label(ctx, r, entry, completion)); err != nil {
-		return r.refusal(faultAnswer(err))
+	return r.success(mcpwire.Object(nil).Set("completion", answer.Output.Raw()))
+}
+
+// askForCompletion gives the absent value if the server has no suggestions to make.
+func (g *Gateway) askForCompletion(ctx context.Context, r *request, tool string, params mcpwire.Object) (none rawjson.Value, _ error) {
+	// A template's variables are no arguments of the call, so its guardrails have not seen them.
+	if err := refusalIn(g.screen(ctx, r, tool, guard.Call, params.Value())); err != nil {
+		return none, err
 	}
-	return r.success(mcpwire.Object(nil).Set("completion", completion.Raw()))
+	link, err := g.link(ctx, r, r.standing.Rulebook().Policy.Tool(tool).Server)
+	if err != nil {
+		return none, err
+	}
+	ctx, stop := g.engine.Watch(ctx, r.standing.Grant())
+	defer stop()
+	result, err := link.Do(ctx, &upstream.Request{Method: r.Method, Params: params, Caller: r.standing.Grant()})
+	if _, answered := errors.AsType[*upstream.RPCError](err); answered {
+		return none, nil
+	}
+	return result.Get("completion"), err
 }

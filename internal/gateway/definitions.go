@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -55,6 +56,54 @@ func (d *Definition) row() (journal.Row, error) {
 	return journal.Row{Kind: definitionKind, Stream: definitionStream, Key: d.key(), Value: value}, err
 }
 
+func (p place) definition(kind upstream.Kind, name string) *Definition {
+	return &Definition{Policy: p.file, Server: p.server, Account: p.account, Kind: kind.Field(), Name: name}
+}
+
+// load leaves Accepted empty if the definition has never been seen.
+func (d *Definition) load(reader journal.Reader) error {
+	stored, err := reader.Row(definitionKind, definitionStream, d.key())
+	if err != nil || stored == nil {
+		return err
+	}
+	return json.Unmarshal(stored, d)
+}
+
+// offered gives a definition as its server lists it now. It gives nil and no error if a call
+// may do without: one that was never seen has told no model anything, so it needs no list.
+func (g *Gateway) offered(ctx context.Context, l *link, kind upstream.Kind, name string) (*upstream.Item, error) {
+	if item := l.Cached(kind).Find(name); item != nil {
+		return item, nil
+	}
+	if err := l.Connect(ctx); err != nil {
+		return nil, err
+	}
+	known := l.definition(kind, name)
+	if err := g.engine.Store().View(ctx, known.load); err != nil {
+		return nil, fmt.Errorf("%w: %w", engine.ErrUnavailable, err)
+	}
+	if known.Accepted == "" {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, l.patience(false))
+		defer cancel()
+	}
+	list, err := l.Known(ctx, kind)
+	l.slow.Store(err != nil)
+	switch item := list.Find(name); {
+	case item != nil || known.Accepted == "":
+		return item, nil
+	case known.Offered != "":
+		return nil, errChanged
+	case err != nil:
+		cause := "answered with an error"
+		if fault, is := errors.AsType[*upstream.Fault](err); is {
+			cause = fault.Cause
+		}
+		return nil, &upstream.Fault{Server: l.server, Cause: cause + " when vicar asked for its " + kind.Field() + ", to see that this one is unchanged"}
+	}
+	return nil, nil
+}
+
 // holdToAccepted marks the items that are as they were accepted, or are new. It records how the others differ.
 func (g *Gateway) holdToAccepted(ctx context.Context, l *link, kind upstream.Kind, items []*upstream.Item) error {
 	if !slices.ContainsFunc(items, func(item *upstream.Item) bool { return !item.Accepted.Load() }) {
@@ -63,7 +112,7 @@ func (g *Gateway) holdToAccepted(ctx context.Context, l *link, kind upstream.Kin
 	var unchanged []*upstream.Item
 	err := updateDefinitions(ctx, g.engine.Store(), func(reader journal.Reader) (edited []*Definition, _ error) {
 		for _, item := range items {
-			d := &Definition{Policy: l.file, Server: l.server, Account: l.account, Kind: kind.Field(), Name: item.Name}
+			d := l.definition(kind, item.Name)
 			isEdited, err := d.meet(reader, string(mcpwire.Object(nil).Copy(item.Definition, "_meta").Value().AppendCanonical(nil)))
 			if err != nil {
 				return nil, err
@@ -90,13 +139,9 @@ func (g *Gateway) holdToAccepted(ctx context.Context, l *link, kind upstream.Kin
 
 // meet loads a definition, holds what the server offers now against it, and reports whether it must be stored.
 func (d *Definition) meet(reader journal.Reader, offered string) (edited bool, _ error) {
-	stored, err := reader.Row(definitionKind, definitionStream, d.key())
-	if err != nil || stored == nil {
+	if err := d.load(reader); err != nil || d.Accepted == "" {
 		d.Accepted = offered
 		return true, err
-	}
-	if err := json.Unmarshal(stored, d); err != nil {
-		return false, err
 	}
 	if offered == d.Accepted {
 		offered = ""

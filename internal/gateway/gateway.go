@@ -27,6 +27,7 @@ type Gateway struct {
 	questions sync.Map // chan mcpwire.Message by the id of a request to a client
 	parked    sync.Map // *parkedCall by its request state
 	deleted   deletedSessions
+	backlog   backlog
 
 	// waiting ends the streams that only wait for changes, and life ends everything.
 	life, waiting    context.Context

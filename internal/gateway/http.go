@@ -53,6 +53,11 @@ func (g *Gateway) post(out *response, hr *http.Request) {
 	if r.send = out.send; !r.modern {
 		// In a session, only a notification cancels.
 		if r.session.id != "" {
+			if full := g.backlog.add(r); full != nil {
+				out.finish(r.id(), full)
+				return
+			}
+			defer g.backlog.remove(r)
 			ctx = context.WithoutCancel(ctx)
 		}
 		var done func()
@@ -84,8 +89,9 @@ func readRequest(w http.ResponseWriter, hr *http.Request) (*request, *reply) {
 // admitHTTP finds a message's client and grant, and holds its headers against its body.
 func (g *Gateway) admitHTTP(hr *http.Request, r *request) *reply {
 	r.header, r.session.token = hr.Header, bearer(hr.Header)
-	// A client whose token goes in _meta has none to send with a notification or a response.
-	if r.IsRequest() || r.metaText(metaToken) != "" || r.session.token != "" || hr.Method != http.MethodPost {
+	// A client whose token goes in _meta has only its session's id to send with a notification or a response.
+	bySession := !r.IsRequest() && hr.Method == http.MethodPost && hr.Header.Get(mcpwire.HeaderSession) != ""
+	if !bySession || r.metaText(metaToken) != "" || r.session.token != "" {
 		if refusal := g.identify(hr.Context(), r); refusal != nil {
 			return refusal
 		}

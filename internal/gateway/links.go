@@ -38,6 +38,8 @@ type link struct {
 	used atomic.Int64
 	// slow says that the server's last list came late, or not at all.
 	slow atomic.Bool
+	// overdue says, for each kind, that a list which nobody waits for is on its way.
+	overdue [len(methodOf)]atomic.Bool
 }
 
 type links struct {
@@ -148,12 +150,13 @@ func (g *Gateway) sweepLinks() {
 		if time.Since(time.Unix(l.used.Load(), 0)) > maxLinkIdle {
 			return true
 		}
-		if l.grant == "" {
-			return false
-		}
-		view, err := g.engine.GrantByID(g.life, l.grant)
-		return err == nil && hasEnded(view)
+		return l.grant != "" && g.knownToHaveEnded(l.grant)
 	})
+}
+
+func (g *Gateway) knownToHaveEnded(grant string) bool {
+	view, err := g.engine.GrantByID(g.life, grant)
+	return err == nil && hasEnded(view)
 }
 
 func hasEnded(grant *authority.View) bool {

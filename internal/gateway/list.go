@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -20,7 +21,7 @@ const (
 	patienceShared = 8 * time.Second
 	patienceKnown  = 3 * time.Second
 	patienceSlow   = time.Second
-	listTimeout    = 2 * time.Minute
+	listTimeout    = 3 * time.Minute
 )
 
 func (l *link) patience(alone bool) time.Duration {
@@ -117,12 +118,15 @@ func (g *Gateway) fetch(ctx context.Context, l *link, kind upstream.Kind, patien
 	}
 	arrived, gaveUp := make(chan *upstream.List), make(chan struct{})
 	defer close(gaveUp)
+	asking, cancel := context.WithTimeout(g.life, listTimeout)
 	g.spawn(func() {
-		ctx, cancel := context.WithTimeout(g.life, listTimeout)
 		defer cancel()
 		last := l.Cached(kind)
-		list, err := l.List(ctx, kind)
-		if l.slow.Store(err != nil); err != nil && g.life.Err() == nil {
+		list, err := l.List(asking, kind)
+		if errors.Is(asking.Err(), context.Canceled) {
+			return
+		}
+		if l.slow.Store(err != nil); err != nil {
 			slog.Warn("an MCP server is left out of a list", "server", l.server, "cause", err)
 		}
 		select {
@@ -140,6 +144,12 @@ func (g *Gateway) fetch(ctx context.Context, l *link, kind upstream.Kind, patien
 		l.slow.Store(true)
 	case <-ctx.Done():
 	case <-g.life.Done():
+	}
+	// One is enough to go on in the background, however often clients ask.
+	if overdue := &l.overdue[kind]; overdue.CompareAndSwap(false, true) {
+		context.AfterFunc(asking, func() { overdue.Store(false) })
+	} else {
+		cancel()
 	}
 	return l.Cached(kind)
 }

@@ -51,6 +51,9 @@ func (g *Gateway) callParked(ctx context.Context, r *request, proposed *authorit
 	if state := r.Params.Get("requestState"); isParked(state) {
 		return g.resume(ctx, r, state.Text(), same)
 	}
+	if full := g.backlog.add(r); full != nil {
+		return full
+	}
 	p := &parkedCall{token: r.token, same: same, state: parkedPrefix + rand.Text(), questions: make(chan question), done: make(chan *reply, 1), send: r.send}
 	first := *r
 	first.send, first.ask = p.forward, p.ask
@@ -58,11 +61,13 @@ func (g *Gateway) callParked(ctx context.Context, r *request, proposed *authorit
 	p.cancel = cancel
 	spawned := g.spawn(func() {
 		defer cancel()
+		defer g.backlog.remove(r)
 		p.done <- g.call(life, &first, proposed)
 		state := p.state
 		time.AfterFunc(unclaimedFor, func() { g.parked.Delete(state) })
 	})
 	if !spawned {
+		g.backlog.remove(r)
 		return undecided(errStopping)
 	}
 	return g.await(ctx, p)

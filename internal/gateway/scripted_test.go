@@ -41,6 +41,8 @@ type scripted struct {
 	// note is told every message that arrives.
 	note    func(line string)
 	changed atomic.Bool
+	// listing, if set, is how it answers tools/list: with "nothing", an "error" or an "empty" list.
+	listing atomic.Value
 }
 
 const exactResult = `{"content":[{"type":"text","text":"a","x-part":1},{"type":"future","n":1e400}],` +
@@ -58,7 +60,17 @@ func (s *scripted) handle(line []byte, secret string, say func([]byte)) bool {
 	case "initialize":
 		reply(`{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"scripted","version":"0"}}`)
 	case "tools/list":
-		reply(s.page(m.Params.Get("cursor")))
+		switch s.listing.Load() {
+		case "nothing":
+		case "error":
+			say(mcpwire.Failure(m.ID.Raw(), `{"code":-32603,"message":"no"}`))
+		case "empty":
+			reply(`{"tools":[]}`)
+		default:
+			reply(s.page(m.Params.Get("cursor")))
+		}
+	case "completion/complete":
+		reply(`{"completion":{"values":["plum"]}}`)
 	case "tools/call":
 		return s.call(&m, secret, say)
 	default:
@@ -195,7 +207,7 @@ func newScriptedHTTP(t *testing.T) *scriptedHTTP {
 		if !s.handle(body, secret, func(message []byte) { fmt.Fprintf(w, "data: %s\n", message) }) {
 			panic(http.ErrAbortHandler)
 		}
-		if strings.Contains(string(body), `"hang"`) {
+		if strings.Contains(string(body), `"hang"`) || (strings.Contains(string(body), "tools/list") && s.listing.Load() == "nothing") {
 			<-r.Context().Done()
 		}
 	}))

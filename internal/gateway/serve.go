@@ -129,7 +129,8 @@ func (g *Gateway) take(r *request) {
 		if question, awaited := g.questions.LoadAndDelete(r.ID.Raw()); awaited {
 			question.(chan mcpwire.Message) <- r.Message
 		}
-	} else if r.Method == "notifications/cancelled" {
+	} else if r.Method == "notifications/cancelled" && r.session != (sessionKey{}) {
+		// With neither a connection's token nor a session, a request's id could be any client's.
 		if entry, found := g.underWay.Load(requestKey{r.session, r.Params.Get("requestId").Raw()}); found {
 			entry.(*cancellable).cancel()
 		}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -16,7 +17,9 @@ import (
 const (
 	// A session with no stream is forgotten after this long unused.
 	maxSessionIdle = 24 * time.Hour
-	keepAliveEvery = 25 * time.Second
+	// maxRestingSessions is how many with no stream are kept for a grant. The longest unused go first.
+	maxRestingSessions = 1000
+	keepAliveEvery     = 25 * time.Second
 )
 
 // sessionKey names a client by the token of its connection and the id that it was given, either of which may be empty.
@@ -69,27 +72,44 @@ func (g *Gateway) endSession(key sessionKey) {
 
 // sweepSessions forgets those that are idle or hold nothing, since most clients leave without a word.
 func (g *Gateway) sweepSessions() {
+	type resting struct {
+		key  sessionKey
+		idle time.Duration
+	}
+	byGrant := map[string][]resting{}
 	for key, found := range g.sessions.Range {
 		s := found.(*session)
 		s.mu.Lock()
-		idle, empty := time.Since(s.used), s.logLevel == "" && len(s.resources) == 0
-		abandoned := s.streams == 0 && (idle > maxSessionIdle || (empty && idle > sweepEvery))
+		idle, empty, streaming := time.Since(s.used), s.logLevel == "" && len(s.resources) == 0, s.streams > 0
 		s.mu.Unlock()
-		if abandoned {
+		switch grant := s.standing.Grant(); {
+		case streaming:
+		case idle > maxSessionIdle || (empty && idle > sweepEvery):
 			g.endSession(key.(sessionKey))
+		default:
+			byGrant[grant] = append(byGrant[grant], resting{key.(sessionKey), idle})
+		}
+	}
+	for grant, sessions := range byGrant {
+		if !g.knownToHaveEnded(grant) {
+			slices.SortFunc(sessions, func(a, b resting) int { return cmp.Compare(a.idle, b.idle) })
+			sessions = sessions[min(len(sessions), maxRestingSessions):]
+		}
+		for _, s := range sessions {
+			g.endSession(s.key)
 		}
 	}
 }
 
 func (g *Gateway) setLogLevel(r *request) *reply {
-	level := textOf(r.Params.Get("level"))
-	if !slices.Contains(logLevels, level) {
+	level := slices.Index(logLevels, textOf(r.Params.Get("level")))
+	if level < 0 {
 		return invalidParams("that is not a level of logging")
 	}
 	s := g.sessionOf(r)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.logLevel = level
+	s.logLevel = logLevels[level]
 	return r.success(nil)
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/vicar/vicar/internal/authority"
 	"github.com/vicar/vicar/internal/mcpwire"
@@ -13,7 +14,7 @@ import (
 	"github.com/vicar/vicar/internal/upstream"
 )
 
-const maxSubscriptions = 1000
+const maxSubscriptions, maxSubscribedURI = 1000, 8 << 10
 
 var errNoSubscription = errors.New("the server does not take this subscription")
 
@@ -31,6 +32,11 @@ func (g *Gateway) subscribe(ctx context.Context, r *request, s *session) *reply 
 
 // follow subscribes a session to a resource. The engine decides that as a read of it.
 func (g *Gateway) follow(ctx context.Context, r *request, s *session, uri string) error {
+	if len(uri) > maxSubscribedURI {
+		return &authority.Refusal{Code: authority.ArgumentsMalformed, Message: "the URI of a subscription is past the limit of 8 KiB."}
+	}
+	// It is kept, and must not keep the whole request.
+	uri = strings.Clone(uri)
 	params := mcpwire.Object(nil).SetText("uri", uri).Value()
 	name := g.route(ctx, r, policy.ReadResource, params)
 	answer, err := g.engine.Call(ctx, r.token, &authority.CallRequest{Tool: name, Method: policy.ReadResource, Args: ownParams(policy.ReadResource, params)})
