@@ -160,7 +160,12 @@ func (r *Run) applyResult(g *grant, e *Event) {
 		rare = &Rare{}
 	}
 	if call.Key != "" {
-		r.keyed.put(call.Key, &keyed{Call: e.Call, Outcome: e.Outcome, Output: string(rare.Output), Opaque: rare.Handle != nil})
+		// The journal keeps no white space, and a replay must find the same.
+		output := ""
+		if len(rare.Output) > 0 {
+			output = string(encode(rare.Output))
+		}
+		r.keyed.put(call.Key, &keyed{Call: e.Call, Outcome: e.Outcome, Output: output, Opaque: rare.Handle != nil})
 	}
 	switch {
 	case e.Outcome == Unknown && call.Write:

@@ -199,7 +199,7 @@ func (t *table[T]) flush(rows []journal.Row) []journal.Row {
 }
 
 // What vicar only passes on may hold repeated keys or half a surrogate pair.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
 
 func encode(value any) []byte {
 	data, err := json.Marshal(value, lenient)

@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 
 func vicar(args ...string) *exec.Cmd {
 	command := exec.Command(os.Args[0], args...)
-	command.Env = append(os.Environ(), asVicar+"=1", "VICAR_ADMIN_TOKEN="+admin)
+	command.Env = append(os.Environ(), asVicar+"=1", "VICAR_ADMIN_TOKEN="+admin, "GORACE=halt_on_error=1")
 	return command
 }
 

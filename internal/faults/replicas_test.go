@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -149,7 +150,7 @@ func converse(t *testing.T, store string) (answers []string) {
 	replicas := []*replica{serve(t, store), serve(t, store)}
 	// A long output holds a time, whose length varies.
 	varying := regexp.MustCompile(`"size":\d{3}|vicar_[\w-]+|[0-9a-f]{16,}|20\d\d-[\d:.T-]+Z|\d{19}|"vouched":"[^"]*"`)
-	for _, text := range []string{`"a\u0000b"`, `"\u0000"`, `"\ud800"`, `"\udc00\ud800"`, "\"\xff\"", `"\\x00 ' %"`, `"é e\u0301 \ud83d\ude00"`} {
+	for _, text := range []string{`"a\u0000b"`, `"\u0000"`, `"\ud800"`, `"\udc00\ud800"`, "\"\xff\"", `"\\x00 ' %"`, `"é e\u0301 \ud83d\ude00"`, `{"a": [1, "\u0041"]}`} {
 		ask := func(token, path, body string) (got reply) {
 			if r := replicas[len(answers)%2]; body == "" {
 				got = r.get(token, path)
@@ -171,8 +172,10 @@ func converse(t *testing.T, store string) (answers []string) {
 		}
 		ask(root.token, "/v1/calls", `{"tool": $, "args": {$: $}}`)
 		const write = `{"tool": "pay", "args": {"amount": 1}, "key": "1"}`
-		ask(root.token, "/v1/calls/"+ask(root.token, "/v1/calls", write).text("call")+"/result", `{"output": $}`)
-		ask(root.token, "/v1/calls", write)
+		released := ask(root.token, "/v1/calls/"+ask(root.token, "/v1/calls", write).text("call")+"/result", `{"output": $}`).body.Get("output")
+		if again := ask(root.token, "/v1/calls", write).body.Get("output"); again.Raw() != released.Raw() && utf8.ValidString(text) {
+			t.Errorf("a duplicate got %s, and the first call %s", again.Raw(), released.Raw())
+		}
 		approval := ask(root.token, "/v1/calls", `{"tool": "send", "args": {"to": $}, "key": $}`).text("approval")
 		ask(admin, "/v1/approvals?run="+root.run, "")
 		ask(admin, "/v1/approvals/"+approval, `{"approve": true, "by": $}`)
