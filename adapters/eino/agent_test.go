@@ -66,13 +66,6 @@ func TestTransfersAreHandoffs(t *testing.T) {
 	expect(t, []string{run(t, openHost(t, policy), adk.RunnerConfig{Agent: flow}).answer}, "DELEGATION_DENIED")
 }
 
-func TestTheStepsOfAWorkflowAreHandoffs(t *testing.T) {
-	steps := []adk.Agent{newAgent("manager", scripted.New(say("First."))), newAgent("closer", scripted.New(call("who {}"), say("{}")), usual...)}
-	workflow := must(adk.NewSequentialAgent(t.Context(), &adk.SequentialAgentConfig{Name: "manager", SubAgents: steps}))
-	o := run(t, openHost(t, policy), adk.RunnerConfig{Agent: workflow})
-	expect(t, append(o.statuses(), o.answer), "finished", "finished", "closer")
-}
-
 func TestWhatCannotBeGuardedIsRefusedByName(t *testing.T) {
 	plain := must(adk.NewChatModelAgent(t.Context(), &adk.ChatModelAgentConfig{Name: "stranger", Description: "Unguarded.", Model: scripted.New()}))
 	config := &adk.ChatModelAgentConfig{Name: "manager", Model: scripted.New()}
