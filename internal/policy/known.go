@@ -1,6 +1,9 @@
 package policy
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/vicar/vicar/internal/limit"
 	"github.com/vicar/vicar/internal/rawjson"
 	"github.com/vicar/vicar/internal/tree"
@@ -30,7 +33,7 @@ var reachNames = []string{"page", "site"}
 
 func (r Reach) String() string { return reachNames[r] }
 
-// knownFields must be read after the tool's effect and its free arguments.
+// knownFields must be read after the tool's effect, free arguments, pins and spends.
 func (t *toolLoader) knownFields() fields {
 	return fields{
 		{"creates", eachMember(t.creates)},
@@ -44,18 +47,43 @@ func (t *toolLoader) creates(node *tree.Node) error {
 		return node.Errorf("only a write creates something, and %s is a %s; use vouches", t.Name, t.written.Effect)
 	}
 	vouch, err := readVouch(node)
+	if err != nil {
+		return err
+	}
 	t.Creates = append(t.Creates, vouch)
-	return err
+	return checkTopLevel(node, "creates", vouch.Arguments...)
 }
 
 func (t *toolLoader) urlArgument(node *tree.Node) error {
+	name := node.Key
+	if err := checkTopLevel(node, "urls", name); err != nil {
+		return err
+	}
+	switch {
+	case t.Free.Member(name).Covered():
+		return node.Errorf("urls is for targets, and %s is free, so any address would pass; take it out of free", name)
+	case slices.Contains(t.Pinned, name):
+		return node.Errorf("%s is pinned, so it is always known; take it out of urls", name)
+	case slices.ContainsFunc(t.Spends, func(spend Spend) bool { return spend.Argument == name }):
+		return node.Errorf("%s is spent, so it is a number and no web address", name)
+	}
 	var reach Reach
 	err := choice(&reach, reachNames)(node)
 	if t.URLs == nil {
 		t.URLs = map[string]Reach{}
 	}
-	t.URLs[node.Key] = reach
+	t.URLs[name] = reach
 	return err
+}
+
+// checkTopLevel refuses a path or a pattern in place of an argument's name, since it would match nothing.
+func checkTopLevel(at *tree.Node, key string, names ...string) error {
+	for _, name := range names {
+		if !ValidName(name) || strings.ContainsAny(name, ".*") {
+			return at.Errorf("%s takes the plain names of top-level arguments, and %q is none", key, name)
+		}
+	}
+	return nil
 }
 
 func (t *toolLoader) knownLinks(node *tree.Node) (err error) {
