@@ -28,14 +28,34 @@ func StrayLinks(text string, listed *limit.URLs) iter.Seq[string] {
 // plainDomains yields the words like example.com/a, which chat and mail programs turn into links.
 func plainDomains(text string) iter.Seq[string] {
 	endsWord := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"`<>()[]{}|,;*", r) }
-	isMark := func(r rune) bool { return r != '/' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	return func(yield func(string) bool) {
 		for word := range strings.FieldsFuncSeq(text, endsWord) {
-			if word = strings.TrimFunc(word, isMark); isPlainDomain(word) && !yield("//"+word) {
-				return
+			if !strings.Contains(word, ".") {
+				continue
+			}
+			parts := []string{word}
+			if !isPlainDomain(trimMarks(word)) && !strings.Contains(word, "://") {
+				parts = strings.FieldsFunc(word, joinsWords)
+			}
+			for _, part := range parts {
+				if part = trimMarks(part); isPlainDomain(part) && !yield("//"+part) {
+					return
+				}
 			}
 		}
 	}
+}
+
+func trimMarks(word string) string {
+	return strings.TrimFunc(word, func(r rune) bool { return r != '/' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+// joinsWords reports whether a domain may touch r with no space between, as in Link:example.com or in Japanese.
+func joinsWords(r rune) bool {
+	if r <= unicode.MaxASCII {
+		return strings.ContainsRune(":'!", r)
+	}
+	return unicode.In(r, unicode.P, unicode.S, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
 }
 
 // fileEndings are the top-level domains that far more often end a file's name.
