@@ -52,6 +52,8 @@ type PendingApproval struct {
 	AskedAt time.Time     `json:"asked_at"`
 }
 
+const unknownLink = "untrusted text is behind it, and it holds a link that the host does not know"
+
 // need is why a call needs approval.
 type need struct {
 	reason string
@@ -66,7 +68,7 @@ func (r *Run) needsApproval(g *grant, p *Proposal, label *Label, waivable *Refus
 	case p.permit.Ask:
 		return &need{"the policy asks about every call of it", tool.Line}
 	case p.links != nil && r.hasUnknownLink(p, label):
-		return &need{"untrusted text is behind it, and it holds a link that the host does not know", tool.Line}
+		return &need{unknownLink, tool.Line}
 	case p.traits.IfTainted == policy.Allow || (!g.Label.Tainted() && !p.handles.taintsTarget):
 		return nil
 	case p.traits.IfTainted != policy.KnownTargets:
@@ -228,12 +230,8 @@ func (r *Run) AnswerApproval(id string, answer ApprovalAnswer) (*Step, error) {
 }
 
 // Pending lists the approvals that wait for the host, oldest first, less those of expired grants.
-func (r *Run) Pending(now int64) (pending []PendingApproval) {
-	for _, waiter := range r.waiters() {
-		if r.gone(r.grants.get(waiter.Grant), now) == nil {
-			pending = append(pending, r.pendingView(r.approvals.peek(waiter.Approval)))
-		}
-	}
+func (r *Run) Pending(now int64) []PendingApproval {
+	pending, _ := r.PendingPage(0, MaxPending, now)
 	return pending
 }
 

@@ -28,10 +28,7 @@ func (r *Run) Call(p *Proposal, memory *Memory, now int64) (*Step, error) {
 			return duplicate(g, event, earlier), nil
 		}
 	}
-	label := &g.Label
-	if p.handles.label != nil {
-		label = new(label.join(p.handles.label))
-	}
+	label := p.label(g)
 	var waivable *Refusal
 	if refusal == nil {
 		refusal, waivable = r.judge(g, p, label, memory, now)
@@ -49,6 +46,14 @@ func (r *Run) Call(p *Proposal, memory *Memory, now int64) (*Step, error) {
 	}
 	event.Costs = true
 	return deny(g, event, refusal), nil
+}
+
+// label gives the call's label: its grant's, with those of its handles.
+func (p *Proposal) label(g *grant) *Label {
+	if p.handles.label == nil {
+		return &g.Label
+	}
+	return new(g.Label.join(p.handles.label))
 }
 
 // judge gives the first refusal of a call, in the order of the codes. Where the host may

@@ -75,3 +75,11 @@ func sumOf(parts ...string) [16]byte {
 	sum := sha256.Sum256(joined)
 	return [16]byte(sum[:16])
 }
+
+// RunIDLength is how many hexadecimal digits the id of a run has, which also names its stream.
+const RunIDLength = 16
+
+// IsRunStream tells a run's stream from all others.
+func IsRunStream(stream string) bool {
+	return len(stream) == RunIDLength && strings.Trim(stream, "0123456789abcdef") == ""
+}

@@ -19,3 +19,16 @@ func (s *Standing) ChecksReplies() bool {
 	}
 	return s.grant.scope.guarded&guard.Output != 0
 }
+
+// Unscreened reports whether the grant speaks to the user, and nothing that it says could be refused.
+func (s *Standing) Unscreened() bool {
+	if s.grant.speaker().parent != nil || s.grant.scope.guarded&guard.Return != 0 || s.ChecksReplies() {
+		return false
+	}
+	for level := s.grant; level != nil; level = level.parent {
+		if level.scope.Entry.Returns.Schema != nil {
+			return false
+		}
+	}
+	return true
+}

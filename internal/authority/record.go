@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/vicar/vicar/internal/policy"
 )
 
 // This file serves those who read a journal afterwards. No decision uses it.
@@ -16,11 +18,6 @@ func EventID(stream string, seq int64) string { return makeID(eventID, stream, s
 
 // PlaceOf gives the event that an id names, or that made the thing that it names. The stream is "" if it is no id.
 func PlaceOf(id string) (stream string, seq int64) { return splitID(id) }
-
-// IsRunStream tells a run's stream from all others.
-func IsRunStream(stream string) bool {
-	return len(stream) == 16 && strings.Trim(stream, "0123456789abcdef") == ""
-}
 
 // ScopeOf gives the authority of recorded terms. parent is nil for a root.
 func (b *Rulebook) ScopeOf(parent *Scope, terms *Terms) (*Scope, error) {
@@ -54,4 +51,12 @@ func (b *Rulebook) Vouches() bool { return b.vouching }
 // NamesHandle reports whether a target is still a handle, as in a call that was refused before handles were replaced.
 func (c *Content) NamesHandle() bool {
 	return c != nil && strings.Contains(string(c.Targets), handlePrefix)
+}
+
+// Writes reports whether the event is an allowed call that changes something.
+func (e *Event) Writes() bool { return e.Effect == effectNames[policy.Write] }
+
+// AsksAboutLink reports whether the event is a call that had to wait because of known_links.
+func (e *Event) AsksAboutLink() bool {
+	return e.Decision == Ask && strings.HasPrefix(e.Message, e.Tool+" needs approval, because "+unknownLink)
 }

@@ -52,9 +52,5 @@ func (r *Run) Reexamine(s *Standing, request *CallRequest, permit *Permit, kept 
 // Assume gives the event of a call as if it were allowed. Its tool must exist, and not be built in.
 func (r *Run) Assume(p *Proposal, now int64) *Event {
 	g := r.grants.get(p.grant)
-	label := &g.Label
-	if p.handles.label != nil {
-		label = new(label.join(p.handles.label))
-	}
-	return r.admit(g, p, label, nil, &Event{Type: EventCall, Grant: g.ID, Tool: p.name}, now).Event
+	return r.admit(g, p, p.label(g), nil, &Event{Type: EventCall, Grant: g.ID, Tool: p.name}, now).Event
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/vicar/vicar/internal/guard"
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/internal/rawjson"
 )
@@ -47,20 +46,6 @@ func (r *Run) Annotate(event *Event, driver string, note jsontext.Value) error {
 	}
 	event.Note = note
 	return nil
-}
-
-// Unscreened reports whether the grant speaks to the user, and nothing that it says could be refused.
-func (s *Standing) Unscreened() bool {
-	if s.grant.speaker().parent != nil || s.grant.scope.guarded&(guard.Output|guard.Return) != 0 {
-		return false
-	}
-	for level := s.grant; level != nil; level = level.parent {
-		returns := level.scope.Entry.Returns
-		if returns.Schema != nil || s.book.Policy.Classes.Outside(returns.Accepts) != "" {
-			return false
-		}
-	}
-	return true
 }
 
 // Targets gives what the journal would keep of a call's arguments, or nil.

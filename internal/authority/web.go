@@ -48,8 +48,7 @@ func (r *Run) reach(p *Proposal, argument string) (reach policy.Reach, isURL boo
 	if reach, isURL = p.permit.Tool.URLs[argument]; reach != policy.Site {
 		return reach, isURL
 	}
-	holdsClass := len(r.grants.get(p.grant).Label.Classes) > 0 || (p.handles.label != nil && len(p.handles.label.Classes) > 0)
-	if holdsClass || p.traits.Effect == policy.Write {
+	if len(p.label(r.grants.get(p.grant)).Classes) > 0 || p.traits.Effect == policy.Write {
 		return policy.Page, true
 	}
 	return policy.Site, true

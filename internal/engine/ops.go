@@ -35,7 +35,7 @@ func (e *Engine) issue(
 }
 
 func (e *Engine) onRun(o *op, decide func(*authority.Run, int64) (*authority.Step, error)) (authority.Answer, error) {
-	if !isRunID(o.run) {
+	if !authority.IsRunStream(o.run) {
 		return authority.Answer{}, fmt.Errorf("%w: that is not the id of a run, or of anything in one", authority.ErrNotFound)
 	}
 	o.decide = func(run *authority.Run, _ *authority.Memory, now int64) (*authority.Step, error) {

@@ -35,7 +35,7 @@ func SessionRows(reader journal.Reader) (map[string][]journal.Row, error) {
 			return nil, err
 		}
 		run := string(row.Value)
-		if !isRunID(run) {
+		if !authority.IsRunStream(run) {
 			run = authority.StreamOf(run)
 		}
 		byRun[run] = append(byRun[run], row)

@@ -71,7 +71,8 @@ func (s *Session) Root() string { return authority.RootOf(s.run) }
 func (s *Session) World(ctx context.Context) authority.World { return &world{s.engine, ctx} }
 
 // Act runs act under the run's lock, and commits all that it did, or nothing. light says that
-// it makes at most one decision, which may need no sync to disk. If that does, act runs again.
+// it makes at most one decision, which may need no sync to disk. If that does, act runs again,
+// as it may if another request of its batch fails.
 func (s *Session) Act(ctx context.Context, light bool, act func(*Moment)) error {
 	_, err := s.engine.do(&op{ctx: ctx, run: s.run, light: light, act: act})
 	return err

@@ -15,7 +15,7 @@ import (
 // A token is vicar_, its run's id, _ and 256 random bits. The id only says where to look for its hash.
 const (
 	tokenPrefix = "vicar_"
-	runIDLength = 16
+	runIDLength = authority.RunIDLength
 	tokenLength = len(tokenPrefix) + runIDLength + 1 + 43
 )
 
@@ -45,10 +45,6 @@ func random(size int) []byte {
 	return bytes
 }
 
-func isRunID(id string) bool {
-	return len(id) == runIDLength && strings.Trim(id, "0123456789abcdef") == ""
-}
-
 // Standing finds the grant of a token, whatever its status. What it gives may be out
 // of date by a fact, so it serves to route and to list, never to decide.
 func (e *Engine) Standing(ctx context.Context, token string) (authority.Standing, error) {
@@ -71,7 +67,7 @@ func (e *Engine) recall(token string, also func(*authority.Run, string) bool) (s
 
 // runOf gives the run that a token names, or "" if it is not shaped like a token.
 func runOf(token string) string {
-	if len(token) != tokenLength || !strings.HasPrefix(token, tokenPrefix) || !isRunID(token[len(tokenPrefix):][:runIDLength]) {
+	if len(token) != tokenLength || !strings.HasPrefix(token, tokenPrefix) || !authority.IsRunStream(token[len(tokenPrefix):][:runIDLength]) {
 		return ""
 	}
 	return token[len(tokenPrefix):][:runIDLength]
