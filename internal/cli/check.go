@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -44,7 +45,8 @@ func checkCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			summary := count(len(p.Agents), "agent", "agents") + ", " + count(len(p.Tools), "tool", "tools")
+			declared := slices.DeleteFunc(slices.Clone(p.Tools), func(tool *policy.Tool) bool { return tool.Builtin })
+			summary := count(len(p.Agents), "agent", "agents") + ", " + count(len(declared), "tool", "tools")
 			verdicts = append(verdicts, verdict{File: file, Warnings: analysis.Warnings(p), summary: summary})
 		}
 		return errors.Join(out.show(verdicts, func() { showVerdicts(out, verdicts) }), failed)

@@ -97,7 +97,7 @@ func (e *Engine) take(d *detour, ops []*op) {
 
 // rejoin answers an op that met a detour. A poll waits for none, since another follows soon.
 func (e *Engine) rejoin(o *op) (authority.Answer, error) {
-	if o.decide == nil {
+	if o.decide == nil && o.act == nil {
 		return authority.Answer{}, nil
 	}
 	if <-o.detour.done; o.carried {
