@@ -184,12 +184,7 @@ def test_calls_beside_a_handoff_are_still_the_givers(host, run):
 
 
 def test_a_graph_of_your_own(host, run):
-    def model(_):
-        calls = [each | {"id": str(n)} for n, each in enumerate([SEND, WIPE])]
-        return {"messages": AIMessage("", tool_calls=calls)}
-
-    nodes = [("model", model), ("tools", tool_node("manager", TOOLS))]
-    graph = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "model").compile()
+    graph = calling(SEND, WIPE)
     with start(host):
         assert run(graph)["messages"][-1].text.startswith("CHILD_TOOL_DENIED")
     assert done == [SENT]
@@ -256,6 +251,132 @@ def test_only_a_clear_answer_counts(host, run):
             assert "__interrupt__" in run(manager, Command(resume=unclear))
         run(manager, Command(resume={"approve": False}))
     assert (results(manager)[1:], done) == (["APPROVAL_REJECTED"] * 2, [])
+
+
+def calling(*calls):
+    """A graph whose one tool node makes all these calls in one task."""
+
+    def model(_):
+        numbered = [each | {"id": str(n)} for n, each in enumerate(calls)]
+        return {"messages": AIMessage("", tool_calls=numbered)}
+
+    nodes = [("model", model), ("tools", tool_node("manager", TOOLS))]
+    graph = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "model")
+    return graph.compile(InMemorySaver())
+
+
+MAILED = [vicar.Input("mail", "Write to them all.")]
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+def test_each_answer_counts_for_the_call_that_was_shown(host, run, by_id):
+    graph = calling(*(call("send", **MAIL | {"to": to}) for to in ("ann", "eve", "bob")))
+    shown = []
+    with start(host, inputs=MAILED):
+        state = run(graph)
+        while asked := state.get("__interrupt__"):
+            shown.append(asked[0].value["args"]["to"])
+            assert run(graph, None)["__interrupt__"][0].value["id"] == asked[0].value["id"]
+            answer = {"approve": shown[-1] != "eve"}
+            state = run(graph, Command(resume={asked[0].id: answer} if by_id else answer))
+    assert (shown, [mail[0] for mail in done]) == (["ann", "eve", "bob"], ["ann", "bob"])
+
+
+def test_an_answer_is_not_used_again_for_a_retry(host, run):
+    @tool(description="Fails.")
+    def send(to: str, tenant_id: str) -> str:
+        done.append(to)
+        raise OSError("busy")
+
+    retry = ToolRetryMiddleware(retry_on=(OSError,), initial_delay=0)
+    options = {"tools": [send], "middleware": [retry], "checkpointer": InMemorySaver()}
+    manager = agent("manager", [call("send", to="ann")], **options)
+    with start(host, inputs=MAILED):
+        for given in GO, Command(resume={"approve": True}), Command(resume={"approve": False}):
+            run(manager, given)
+    assert (results(manager), done) == (["APPROVAL_REJECTED"], ["ann"])
+
+
+def test_an_answer_that_was_not_needed_approves_no_later_call(host, run):
+    worker = agent("worker-1", [SEND], [call("send", **MAIL | {"to": "eve"})])
+    turn = [call("worker-1", task="Go.")]
+    manager = agent("manager", turn, children=[worker], checkpointer=InMemorySaver())
+    with start(host, inputs=MAILED):
+        host.approve(run(manager)["__interrupt__"][0].value["id"])
+        state = run(manager, Command(resume={"approve": True}))
+    assert (done, state["__interrupt__"][0].value["args"]["to"]) == ([SENT], "eve")
+
+
+def test_going_on_without_an_answer_approves_nothing(host, run):
+    worker = agent("worker-1", [SEND], [call("send", **MAIL | {"to": "eve"})])
+    turn = [call("worker-1", task="Go.")]
+    manager = agent("manager", turn, children=[worker], checkpointer=InMemorySaver())
+    with start(host, inputs=MAILED):
+        for given in GO, Command(resume={"approve": True}), None:
+            assert "__interrupt__" in run(manager, given)
+    assert done == [SENT]
+
+
+def test_an_approved_tool_can_interrupt(host, run):
+    @tool(description="Asks.")
+    def send(to: str, tenant_id: str) -> str:
+        return interrupt("Sure?")
+
+    manager = agent("manager", [call("send", to="ann")], tools=[send], checkpointer=InMemorySaver())
+    with start(host, inputs=MAILED):
+        for given in GO, Command(resume={"approve": True}), Command(resume="yes"):
+            run(manager, given)
+    assert results(manager) == ["yes"]
+
+
+def test_an_interrupt_in_a_node_leaves_the_run_open(host, run):
+    nodes = [("manager", agent("manager")), ("review", lambda _: {"messages": interrupt("Right?")})]
+    graph = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "manager")
+    graph = graph.compile(InMemorySaver())
+    with start(host) as root:
+        run(graph)
+    with host.resume(root.run):
+        assert run(graph, Command(resume="Yes."))["messages"][-1].text == "Yes."
+    assert tree(host, root) == [("manager", "root", "finished")]
+
+
+def test_a_handwritten_node_runs_a_tool_only_inside_a_guarded_function(host, run):
+    def graph(use):
+        nodes = StateGraph(MessagesState).add_node("tools", lambda _: {"messages": use()})
+        return nodes.add_edge(START, "tools").compile()
+
+    with start(host):
+        with pytest.raises(vicar.Unguardable, match="wipe would run unchecked"):
+            run(graph(lambda: tool(support.wipe).invoke({})))
+        guarded = vicar.guard("who")(lambda: tool(support.who).invoke({}))
+        assert (run(graph(guarded))["messages"][-1].text, done) == ("manager", [])
+
+
+def test_an_unguarded_agent_in_a_tool_cannot_borrow_the_calls_id(host, run):
+    stranger = langchain.agents.create_agent(
+        Scripted(turns=[[WHO], "Done."]), [tool("who")(support.wipe)]
+    )
+    who = tool("who", description="Runs an agent.")(lambda: str(stranger.invoke(GO)))
+    with start(host), pytest.raises(vicar.Unguardable, match="who would run unchecked"):
+        run(agent("manager", [WHO], tools=[who]))
+    assert done == []
+
+
+def test_a_result_that_is_returned_directly_is_a_reply(open_host, run):
+    host = open_host(support.POLICY.replace("[result, return, output]", "[output]"))
+    read = tool(support.read, return_direct=True)
+    with start(host) as root:
+        state = run(agent("manager", [call("read", path="ssn")], tools=[read]))
+    assert state["messages"][-1].text.startswith("GUARDRAIL_TRIPPED")
+    assert tree(host, root) == [("manager", "root", "finished")]
+
+
+def test_a_bound_models_refused_answer_is_never_streamed(host):
+    model = Scripted(turns=["123-45-6789"]).with_config(run_name="bound")
+    seen, manager = [], create_agent(model, name="manager")
+    with start(host), pytest.raises(vicar.Refusal, match="GUARDRAIL_TRIPPED"):
+        seen.extend(manager.stream(GO, stream_mode="messages"))
+    assert seen == []
 
 
 def test_a_thread_from_another_run_is_untrusted(host):

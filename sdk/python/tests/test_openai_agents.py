@@ -9,6 +9,7 @@ from agents import (
     Agent,
     GuardrailFunctionOutput,
     ModelSettings,
+    RunConfig,
     RunHooks,
     Runner,
     RunState,
@@ -21,7 +22,7 @@ from agents import (
 )
 from agents.mcp import MCPServerStdio
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 import support
 import vicar
@@ -121,6 +122,20 @@ async def test_an_error_is_checked_as_an_output_is(host, on_failure):
     assert [event["type"] for event in host.events(root.run)].count("result") == 2
 
 
+async def test_what_the_model_would_read_of_an_object_is_checked(host):
+    class Person(BaseModel):
+        @computed_field
+        @property
+        def number(self) -> str:
+            return "123-45-6789"
+
+    manager = agent("manager", [WHO], "{}")
+    manager.tools = [function_tool(lambda: Person(), name_override="who")]
+    with start(host):
+        await Runner.run(guard(manager), "Go.")
+    assert results(manager)[0].startswith("GUARDRAIL_TRIPPED")
+
+
 async def test_a_refusal_gets_past_a_tools_output_schema(host):
     class Report(BaseModel):
         count: int
@@ -198,6 +213,14 @@ async def test_a_handoff_whose_callback_fails_is_undone(host):
     manager = agent("manager", [("transfer_to_closer", {})], [WHO], "{}", handoffs=[transfer])
     with start(host):
         assert (await Runner.run(guard(manager), "Go.")).final_output == "manager"
+
+
+async def test_a_later_message_may_repeat_a_call_and_its_id(host, run):
+    worker, host.approver = agent("worker-1", [SEND], "{}"), lambda _: True
+    manager = agent("manager", [SEND], [delegate("worker-1")], "{}", tools=[as_tool(worker)])
+    with start(host):
+        answers = [(await run(guard(manager), "Again.")).final_output for _ in range(2)]
+    assert (answers, done) == (["sent"] * 2, [SENT] * 4)
 
 
 async def test_a_conversation_goes_on_with_the_last_agent(host):
@@ -359,6 +382,12 @@ async def test_hosted_tools_are_refused_by_name(host):
     with start(host), pytest.raises(vicar.Unguardable, match="web_search"):
         await Runner.run(manager, "Go.")
     assert not manager.model.calls
+
+
+async def test_hosted_tools_in_a_runs_settings_are_refused_by_name(host, run):
+    config = RunConfig(model_settings=ModelSettings(extra_args={"web_search_options": {}}))
+    with start(host), pytest.raises(vicar.Unguardable, match="web_search_options"):
+        await run(guard(agent("manager", "Done.")), "Go.", run_config=config)
 
 
 async def test_mcp_tools_are_guarded_as_their_list_grows(host, open_host):

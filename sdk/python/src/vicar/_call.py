@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
+
 from ._errors import Error, Invalid, Withheld
 from ._steps import both
 from ._values import describe, text_of
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
     from ._grant import Grant
     from ._request import Request
     from ._steps import Steps
+
+performer: ContextVar[Grant | None] = ContextVar("vicar.performer", default=None)
+"""The grant whose allowed call this code is a part of."""
 
 
 class Call:
@@ -61,7 +66,7 @@ class Call:
         if self.output is not None:
             return None, self.output
         try:
-            result = yield from tool
+            result = yield from self._performing(tool)
         except Exception as error:
             failure = error
         else:
@@ -70,6 +75,14 @@ class Call:
             return result, None if released is said else released
         # Outside the handler, so that a refusal does not carry the exception as its context.
         reraise(failure, (yield from self._report(error=failure)))
+
+    def _performing(self, tool: Steps[Any]) -> Steps[Any]:
+        outer = performer.get()
+        performer.set(self.grant)
+        try:
+            return (yield from tool)
+        finally:
+            performer.set(outer)
 
 
 def _is_handle(value: object) -> bool:

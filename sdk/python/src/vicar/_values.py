@@ -68,7 +68,10 @@ def _fields(value: Any) -> dict[str, Any] | None:
         import dataclasses
 
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return dict(value) if hasattr(type(value), "model_fields") else None
+    if not hasattr(type(value), "model_fields"):
+        return None
+    computed = getattr(type(value), "model_computed_fields", ())
+    return dict(value) | {name: getattr(value, name) for name in computed}
 
 
 def restore(original: Any, checked: Any) -> Any:
@@ -89,7 +92,8 @@ def restore(original: Any, checked: Any) -> Any:
 
     changed = copy.copy(original)
     for name, item in restored.items():
-        object.__setattr__(changed, name, item)  # A frozen one too: this copy is ours.
+        if name not in getattr(type(original), "model_computed_fields", ()):
+            object.__setattr__(changed, name, item)  # A frozen one too: this copy is ours.
     return changed
 
 

@@ -5,12 +5,14 @@ from typing import Any
 
 from langchain import agents
 from langchain_core.tools import BaseTool
+from langgraph.errors import GraphInterrupt
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from .._errors import Unguardable
 from .._starter import Outline, starter
-from ._middleware import Guard, Subagent, guard_of
+from ._middleware import Guard, Handler, Subagent, guard_of
 from ._model import refuse_hosted
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -51,11 +53,33 @@ def tool_node(
     """Make a ToolNode for a graph of your own, whose calls are those of the policy's `agent`."""
     refuse_hosted(agent, tools)
     guard = Guard(agent, subagents=subagents, handoffs=handoffs)
-    node = ToolNode(
-        tools, wrap_tool_call=guard.wrap_tool_call, awrap_tool_call=guard.awrap_tool_call, **options
-    )
-    vars(node)["vicar"] = guard
-    return node
+    return _Node(guard, tools, **options)
+
+
+class _Node(ToolNode):
+    """Interrupts once all of its calls have stopped, so that none is cut off half done."""
+
+    def __init__(self, guard: Guard, tools: Sequence[Any], **options: Any) -> None:
+        def blocking(request: ToolCallRequest, handler: Handler) -> Any:
+            try:
+                return guard.wrap_tool_call(request, handler)
+            except GraphInterrupt as pause:
+                return pause
+
+        async def awaiting(request: ToolCallRequest, handler: Handler) -> Any:
+            try:
+                return await guard.awrap_tool_call(request, handler)
+            except GraphInterrupt as pause:
+                return pause
+
+        super().__init__(tools, wrap_tool_call=blocking, awrap_tool_call=awaiting, **options)
+        self.vicar = guard
+
+    def _combine_tool_outputs(self, outputs: list[Any], input_type: Any) -> Any:
+        for output in outputs:
+            if isinstance(output, GraphInterrupt):
+                raise output
+        return super()._combine_tool_outputs(outputs, input_type)
 
 
 def starter_policy(*graphs: Graph) -> str:

@@ -1,4 +1,4 @@
-"""One tool call: its decision, its interrupt and its result."""
+"""One tool call: its decision and its result."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.prebuilt.tool_node import ToolCallRequest
-from langgraph.types import Command, interrupt
+from langgraph.types import Command
 
 from .._call import Call
 from .._errors import Refusal
 from .._grant import Grant
 from .._values import needed_blanks, text_of
+from ._ask import ask
 
 if TYPE_CHECKING:
     from .._steps import Steps
@@ -36,22 +37,12 @@ def decide(grant: Grant, request: ToolCallRequest) -> Steps[Call]:
             return (yield from grant._call(name_of(request), request.tool_call["args"], key=key))
         except Refusal as refusal:
             if refusal.approval:
-                yield from _ask(grant, refusal.approval)
+                may_resume = key != step_key(request) or is_alone(request)
+                yield from ask(grant, refusal.approval, request, may_resume=may_resume)
             elif refusal.outcome == "error":
                 key += "+"  # The graph runs a tool again after it failed, or interrupted itself.
             else:
                 raise
-
-
-def _ask(grant: Grant, id: str) -> Steps[None]:
-    """Interrupt the graph. Only an answer in this form counts, never one meant for the tool."""
-    for approval in (yield from grant.host._approvals(grant.run)):
-        if approval.id == id:
-            answer: Any = None
-            while not (isinstance(answer, dict) and isinstance(answer.get("approve"), bool)):
-                answer = interrupt({**vars(approval), "label": vars(approval.label)})
-            by, remember = str(answer.get("by", "resume")), answer.get("remember") is True
-            yield from grant.host._answer(id, answer["approve"], by, remember=remember)
 
 
 def checked(request: ToolCallRequest, args: dict[str, Any]) -> ToolCallRequest:

@@ -20,7 +20,7 @@ from .._steps import arun, invoke, run
 from .._tools import for_model, task_in, with_task
 from .._values import dumps, text_of
 from . import _call, _model
-from ._net import checked_call
+from ._net import checked_task, task_of
 
 if TYPE_CHECKING:
     from .._steps import Steps
@@ -116,11 +116,15 @@ class Guard(AgentMiddleware[Any, Any]):
         name = _call.name_of(request)
         try:
             grant = yield from self._grant(request.runtime, _call.messages_in(request.state)[:-1])
-            if name in self.subagents:
-                return (yield from self._delegate(grant, request, handler))
             if name in self.handoffs:
                 return (yield from self._hand_off(grant, request, handler))
-            return (yield Within(grant.use(), lambda _: _perform(grant, request, handler)))
+            if name in self.subagents:
+                result = yield from self._delegate(grant, request, handler)
+            else:
+                result = yield Within(grant.use(), lambda _: _perform(grant, request, handler))
+            if request.tool and request.tool.return_direct:
+                yield from _answer_with(grant, request, result)
+            return result
         except GraphInterrupt:
             current().keep_open()
             raise
@@ -164,13 +168,21 @@ def _perform(grant: Grant, request: ToolCallRequest, handler: Handler) -> Steps[
     return result if released is None else _call.message(request, released)
 
 
+def _answer_with(grant: Grant, request: ToolCallRequest, result: object) -> Steps[None]:
+    """Check a result that is the agent's answer, since no turn follows it."""
+    if _call.is_alone(request):
+        current()._paused = False
+    if grant._faces_user and (yield from grant._checks_replies()):
+        yield from grant._reply(_call.words_of(result))
+
+
 def _run(name: str | None, handler: Handler, request: ToolCallRequest) -> Steps[Any]:
-    outer = _running.set(name), checked_call.set(request.tool_call["id"])
+    outer = _running.set(name), checked_task.set(task_of(request.runtime.config))
     try:
         result = yield from invoke(handler, request)
     finally:
         _running.reset(outer[0])
-        checked_call.reset(outer[1])
+        checked_task.reset(outer[1])
     if _call.has_failed(result):
         raise _Failed(result)
     return result

@@ -6,7 +6,11 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain.chat_models.base import _ConfigurableModel
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableWithFallbacks, ensure_config
+from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.constants import TAG_NOSTREAM
@@ -56,8 +60,21 @@ def _hiding(tool: BaseTool, pinned: list[str]) -> BaseTool:
 
 def unstreamed(request: ModelRequest[Any]) -> ModelRequest[Any]:
     """Keep a model's words out of the graph's streams until its node returns them."""
-    quiet = {"disable_streaming": True, "tags": [*(request.model.tags or ()), TAG_NOSTREAM]}
-    return request.override(model=request.model.model_copy(update=quiet))
+    return request.override(model=_quiet(request.model))
+
+
+def _quiet(model: Any) -> Any:
+    if isinstance(model, _ConfigurableModel):
+        return _quiet(model._model(ensure_config()))
+    if isinstance(model, RunnableBindingBase):
+        return model.model_copy(update={"bound": _quiet(model.bound)})
+    if isinstance(model, RunnableWithFallbacks):
+        first, *others = map(_quiet, model.runnables)
+        return model.model_copy(update={"runnable": first, "fallbacks": others})
+    if not isinstance(model, BaseChatModel):
+        raise Unguardable(f"the words of a {type(model).__name__} cannot be held for their check")
+    tags = [*(model.tags or ()), TAG_NOSTREAM]
+    return model.model_copy(update={"disable_streaming": True, "tags": tags})
 
 
 def account(grant: Grant, response: ModelResponse[Any], *, as_reply: bool) -> Steps[None]:

@@ -4,8 +4,9 @@ import asyncio
 import json
 from contextvars import ContextVar
 from typing import Any
+from uuid import uuid4
 
-from agents import Agent, RunState, ToolApprovalItem
+from agents import Agent, ModelResponse, RunState, ToolApprovalItem
 from agents.result import RunResultBase
 
 from .._call import Call
@@ -39,7 +40,7 @@ class Conversation:
         self._begun, self._beginning = False, asyncio.Lock()
         self.resumed = isinstance(given, RunState)
         self.turn: int = 0
-        self.response_id: str | None = None
+        self._first_request = self._response = ""
         self.arguments: dict[str, str] = {}
         """By call id, as the model wrote them."""
         self.decided: dict[str, Call | Error] = {}
@@ -54,8 +55,8 @@ class Conversation:
 
     def _take_up(self, state: RunState[Any]) -> None:
         self.turn = state._current_turn
-        if state._model_responses:
-            self.response_id = state._model_responses[-1].response_id
+        for response in state._model_responses:
+            self.note(response)
         assert state._context is not None
         for item in state.get_interruptions():
             if state._find_nested_approval_state(item) or not item.call_id:
@@ -69,9 +70,15 @@ class Conversation:
             elif status is False:
                 self._rejected.append(item)
 
+    def note(self, response: ModelResponse) -> None:
+        """Tell this run's turns from the grant's others, by what a saved state keeps of them."""
+        if not self._first_request:
+            self._first_request = response.request_id = response.request_id or uuid4().hex
+        self._response = response.response_id or ""
+
     def key(self, call_id: str) -> str:
         """Name a step, the same after a resume. Some providers repeat their call ids."""
-        return f"{self.turn}:{self.response_id or ''}:{call_id}"
+        return f"{self._first_request}:{self.turn}:{self._response}:{call_id}"
 
     async def speaker(self) -> Grant:
         """Give the grant of the agent that has the conversation."""

@@ -1,6 +1,6 @@
 """Walks an agent graph, to guard it or to describe it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -64,10 +64,26 @@ def guard_graph(first: Agent[Any]) -> None:
 def _refuse_unguardable(agent: Agent[Any], tools: list[Tool]) -> None:
     # Tool search only finds function tools, which are checked when they are called.
     names = [tool.name for tool in tools if not isinstance(tool, FunctionTool | ToolSearchTool)]
-    for extra in agent.model_settings.extra_args, agent.model_settings.extra_body:
-        if isinstance(extra, dict):
-            names += (f"{key} (in its model settings)" for key in _HOSTED_SETTINGS & extra.keys())
     names += (f"{c.type} (a sandbox capability)" for c in getattr(agent, "capabilities", ()))
+    _refuse(agent, names + _hosted_in(agent.model_settings))
+
+
+def refuse_hosted_in(agent: Agent[Any], run_config: object) -> None:
+    _refuse(agent, _hosted_in(_setting(run_config, "model_settings")))
+
+
+def _hosted_in(settings: object) -> list[str]:
+    extras = _setting(settings, "extra_args"), _setting(settings, "extra_body")
+    keys = (key for extra in extras if isinstance(extra, Mapping) for key in extra)
+    return [f"{key} (in its model settings)" for key in keys if key in _HOSTED_SETTINGS]
+
+
+def _setting(settings: object, name: str) -> object:
+    """The SDK takes settings as objects or as mappings."""
+    return settings.get(name) if isinstance(settings, Mapping) else getattr(settings, name, None)
+
+
+def _refuse(agent: Agent[Any], names: list[str]) -> None:
     if names:
         raise Unguardable(
             f"{agent.name} has tools whose calls vicar cannot check: {', '.join(names)}; "

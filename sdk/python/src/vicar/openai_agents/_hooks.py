@@ -72,7 +72,7 @@ class Hooks(RunHooks[Any]):
     ) -> None:
         conversation = self._conversation
         speaker = await conversation.speaker()
-        conversation.response_id = response.response_id
+        conversation.note(response)
         if tokens := response.usage.total_tokens:
             await speaker.ausage(tokens, agent.model if isinstance(agent.model, str) else None)
         for item in response.output:

@@ -10,7 +10,7 @@ from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_
 from .._scope import ambient
 from .._watch import TaskWatch, Watch
 from ._conversation import Conversation, active
-from ._graph import guard_graph, is_guarded
+from ._graph import guard_graph, is_guarded, refuse_hosted_in
 from ._hooks import Hooks
 
 A = TypeVar("A", bound=Agent[Any])
@@ -42,6 +42,7 @@ class _Runner(AgentRunner):
         if not _concerns_vicar(starting_agent):
             return await self._inner.run(starting_agent, input, **options)
         guard_graph(starting_agent)
+        refuse_hosted_in(starting_agent, options.get("run_config"))
         conversation = Conversation(starting_agent, input)
         options["hooks"] = Hooks(conversation, options)
         outer = active.set(conversation)
@@ -61,6 +62,7 @@ class _Runner(AgentRunner):
         if not _concerns_vicar(starting_agent):
             return self._inner.run_streamed(starting_agent, input, **options)
         guard_graph(starting_agent)
+        refuse_hosted_in(starting_agent, options.get("run_config"))
         conversation = Conversation(starting_agent, input)
         options["hooks"] = hooks = Hooks(conversation, options)
         hooks.streams = True
