@@ -39,7 +39,9 @@ func (t *trial) call(d *Decision, w *world) (*Decision, error) {
 		return nil, err
 	}
 	v.unchanged = v.unchanged && w.doubt == "" && (step.Event == nil || step.Event.Tainted == e.Tainted)
-	v.doubt = cmp.Or(v.doubt, w.doubt, t.linkDoubt(d, &v, step))
+	d.Tainted = d.Tainted || (step.Event != nil && step.Event.Tainted)
+	v.doubt = cmp.Or(v.doubt, w.doubt)
+	t.weighLinks(d, &v, step)
 	t.judge(d, &v, step)
 	t.afterCall(d, &v, proposal, step)
 	return d, nil
@@ -62,7 +64,7 @@ func argumentsOf(d *Decision) []byte {
 func (t *trial) weigh(d *Decision, recorded *authority.Scope) evidence {
 	e, scope := d.Event, d.Standing.Scope()
 	v := evidence{was: recorded.Permit(e.Tool), now: scope.Permit(e.Tool)}
-	v.unchanged = t.sameTerms(v.was, v.now) && recorded.OtherwiseAsk == scope.OtherwiseAsk && !t.lessKnown
+	v.unchanged = t.sameTerms(v.was, v.now) && recorded.OtherwiseAsk == scope.OtherwiseAsk && !t.diverged && !t.moreKnown
 	if !e.Content.Whole() {
 		v.blind = "some of its targets were redacted, too long or not kept"
 	}
@@ -86,17 +88,6 @@ func (t *trial) weigh(d *Decision, recorded *authority.Scope) evidence {
 		v.doubt = "an argument that was free, and so not kept, is now a target"
 	}
 	return v
-}
-
-// linkDoubt is for a tainted call whose free arguments must hold only known links.
-func (t *trial) linkDoubt(d *Decision, v *evidence, step *authority.Step) string {
-	if v.was == nil || v.now == nil || !v.now.Tool.Links || step.Answer.Decision != authority.Allow || !step.Event.Tainted || d.Approved {
-		return ""
-	}
-	if d.Was.Decision == authority.Allow && d.Event.Tainted && t.sameKey(v, "known_links") {
-		return ""
-	}
-	return "known_links would read a free argument, which was not kept"
 }
 
 func (t *trial) sameKey(v *evidence, key string) bool {
@@ -125,7 +116,7 @@ func (t *trial) judge(d *Decision, v *evidence, step *authority.Step) {
 		d.Untold = v.blind
 	case got.Decision == authority.Ask && d.Approved && v.doubt == "":
 		d.Now = d.Was
-	case got.Decision == authority.Ask && t.mayBeKnown(d, v, step):
+	case (got.Decision == authority.Ask || got.Code == authority.ApprovalRejected) && t.mayBeKnown(d, v, step):
 		d.Untold = "its target may be known from a result or a relative path, which was not kept"
 	default:
 		d.settle(step, v.doubt)
@@ -151,17 +142,11 @@ func ignoresPolicy(code authority.Code) bool {
 	return code == authority.ArgumentsMalformed || code == authority.DuplicateCall || code == authority.MemoryProtected
 }
 
-func (t *trial) mayBeKnown(d *Decision, v *evidence, step *authority.Step) bool {
-	wasRelative := len(v.now.Tool.Bases) > 0 && d.Was.Decision != authority.Ask
-	return (t.moreKnown || wasRelative) && v.now.Tool.AsksForKnownTargets() && !v.now.Ask && (step.Event == nil || step.Event.Tainted)
-}
-
 // afterCall lets the call have the effect that it had, unless the policy refuses it.
 func (t *trial) afterCall(d *Decision, v *evidence, proposal *authority.Proposal, step *authority.Step) {
 	e := d.Event
 	switch {
 	case d.Now.Decision == authority.Deny:
-		t.lessKnown = t.lessKnown || e.Vouching || (e.Decision == authority.Allow && len(v.was.Tool.Creates) > 0)
 		t.apply(&authority.Event{Type: e.Type, Grant: e.Grant, Decision: authority.Deny, Costs: e.Costs || e.Decision != authority.Deny}, e.Time)
 	case e.Decision == authority.Ask && step.Answer.Decision == authority.Ask && step.Event != nil:
 		t.asks[e.Asks.ID] = step.Event
@@ -173,20 +158,7 @@ func (t *trial) afterCall(d *Decision, v *evidence, proposal *authority.Proposal
 		t.run.Apply(&read)
 	default:
 		event := t.run.Assume(proposal, e.Time)
-		t.trackVouching(e, event, v)
+		t.trackVouching(d, event, v)
 		t.apply(event, e.Time)
 	}
-}
-
-// trackVouching works out whether a call's result will vouch for the values that it did, of which only digests were kept.
-func (t *trial) trackVouching(recorded, assumed *authority.Event, v *evidence) {
-	was, now := recorded.Vouching || len(v.was.Tool.Creates) > 0, assumed.Vouching || len(v.now.Tool.Creates) > 0
-	alike := t.sameKey(v, "vouches") && t.sameKey(v, "creates") && t.old.Vouches() == t.next.Vouches()
-	if alike && (v.unchanged || recorded.Vouching == assumed.Vouching) {
-		if was {
-			t.vouching[recorded.Call] = true
-		}
-		return
-	}
-	t.moreKnown, t.lessKnown = t.moreKnown || now, t.lessKnown || was
 }

@@ -15,7 +15,7 @@ type reading struct {
 	root *tree.Node
 	// dir is what relative paths start from.
 	dir string
-	// labelling is all that decides what a call's result brings or vouches for.
+	// labelling is all that decides what a call's result brings or vouches for, and whom its label reaches.
 	labelling string
 	texts     map[[4]string]string
 }
@@ -29,6 +29,11 @@ func newReading(book *authority.Rulebook) *reading {
 			if text := r.text("tools", tool.Name, key); text != "" {
 				parts = append(parts, tool.Name, key, text)
 			}
+		}
+	}
+	for _, agent := range book.Policy.Agents {
+		if text := r.text("agents", agent.Name, "returns", "opaque"); text != "" {
+			parts = append(parts, agent.Name, text)
 		}
 	}
 	r.labelling = strings.Join(parts, "\n")

@@ -48,6 +48,8 @@ type Decision struct {
 	// Event is the recorded one. Approved says that it is a call that went ahead on the host's approval.
 	Event    *authority.Event `json:"-"`
 	Approved bool             `json:"-"`
+	// Tainted says that untrusted text was behind it, or would be under the policy.
+	Tainted bool `json:"-"`
 	// Standing is that of the event's grant under the policy, or nil.
 	Standing *authority.Standing `json:"-"`
 }

@@ -125,7 +125,8 @@ func (t *trial) result(d *Decision, w *world) (*Decision, error) {
 		step.Event.Rare = cmp.Or(step.Event.Rare, new(authority.Rare))
 		step.Event.Vouched = e.Vouched
 	}
-	t.lessKnown = t.lessKnown || (e.Vouched != nil && !step.Answer.Allowed())
+	// A result that was withheld left no digests.
+	t.moreKnown = t.moreKnown || (t.vouching[e.Call] && step.Answer.Allowed() && e.Decision != authority.Allow)
 	delete(t.vouching, e.Call)
 	t.apply(step.Event, e.Time)
 	return d, nil

@@ -21,8 +21,12 @@ type trial struct {
 	approved map[string]bool
 	// vouching has the open calls whose results vouch for the same values as they did.
 	vouching map[string]bool
-	// moreKnown and lessKnown say that the trial may know other targets than the run did.
-	moreKnown, lessKnown bool
+	// answered has the tools for which the trial holds a remembered approval or a rejection.
+	answered map[string]bool
+	// moreKnown says that targets may be known of which the trial has no digests.
+	moreKnown bool
+	// diverged says that labels or known targets may no longer be the recorded ones, and unheard that a message is among the causes.
+	diverged, unheard bool
 }
 
 type grant struct {
@@ -35,6 +39,7 @@ func newTrial(r *Replayer, id string) *trial {
 	return &trial{
 		Replayer: r, run: authority.OpenRun(id, authority.BlankRows{}, func(string) *authority.Rulebook { return r.next.Rulebook }),
 		grants: map[string]*grant{}, asks: map[string]*authority.Event{}, approved: map[string]bool{}, vouching: map[string]bool{},
+		answered: map[string]bool{},
 	}
 }
 
@@ -55,8 +60,9 @@ func (t *trial) take(record *journal.Event) (*Decision, error) {
 	}
 	d := &Decision{
 		ID: authority.EventID(record.Stream, record.Seq), Time: time.Unix(0, e.Time).UTC(), Agent: "host",
-		Type: e.Type, Subject: e.Tool, Was: Verdict{e.Decision, e.Code}, Event: e,
+		Type: e.Type, Subject: e.Tool, Was: Verdict{e.Decision, e.Code}, Event: e, Tainted: e.Tainted,
 	}
+	defer t.noteLoss(d)
 	w, asker := &world{trial: t, event: e}, e.Grant
 	if e.Terms != nil {
 		d.Subject, asker = e.Terms.Agent, e.Terms.Parent
@@ -73,6 +79,13 @@ func (t *trial) take(record *journal.Event) (*Decision, error) {
 		d.Standing = &standing
 	}
 	return decide(d, w)
+}
+
+// noteLoss notes a request that took effect in the run, and does not in the trial.
+func (t *trial) noteLoss(d *Decision) {
+	if d.Was.Decision == authority.Allow && (d.Moot || d.Now.Decision == authority.Deny) {
+		t.diverged, t.unheard = true, t.unheard || d.Type == authority.EventMessage
+	}
 }
 
 func (t *trial) decider(e *authority.Event) func(*Decision, *world) (*Decision, error) {
@@ -178,6 +191,7 @@ func (t *trial) answer(e *authority.Event) *authority.Step {
 	if t.approved[e.Approval] = e.Decision == authority.Allow; ask == nil || (e.Decision == authority.Allow && !e.Remember) {
 		return nil
 	}
+	t.answered[ask.Tool] = true
 	t.apply(ask, e.Time)
 	step, _ := t.run.AnswerApproval(ask.Asks.ID, authority.ApprovalAnswer{Approve: e.Decision == authority.Allow, Remember: e.Remember})
 	return step
