@@ -27,7 +27,7 @@ func agrees(request *Request, suggested *policy.Policy) (agreed bool, _ error) {
 			err = after.Run(run, func(d *replay.Decision) {
 				request.Progress()
 				base, known := baselines[d.ID]
-				trusted := d.Approved || !d.Event.Tainted || (d.Event.Asks != nil && approved[d.Event.Asks.ID])
+				trusted := d.Approved || !d.Tainted || (d.Event.Asks != nil && approved[d.Event.Asks.ID])
 				agreed = agreed && (!known || base.admits(d, trusted))
 			})
 		}
@@ -42,8 +42,10 @@ func (b baseline) admits(d *replay.Decision, trusted bool) bool {
 	switch wasAllowed := d.Was.Decision == authority.Allow; {
 	case b.now == authority.Allow:
 		return !wasAllowed || d.Now.Decision == authority.Allow
+	case b.untold && wasAllowed:
+		return mayPass
 	case b.untold:
-		return !wasAllowed || mayPass
+		return d.Now.Decision != authority.Allow || trusted
 	}
 	return !mayPass || (trusted && d.Type == authority.EventCall)
 }

@@ -88,7 +88,7 @@ func (o *observed) passed(d *replay.Decision) {
 func (o *observed) refused(d *replay.Decision) {
 	switch {
 	case d.Now.Code != authority.ChildToolDenied && d.Now.Code != authority.ResourceNotAuthorized:
-	case (d.Event.Tainted || d.Event.Content.NamesHandle()) && !d.Approved:
+	case (d.Tainted || d.Event.Content.NamesHandle()) && !d.Approved:
 		o.tainted++
 	case o.Refused:
 		o.addCall(d, true)
@@ -103,9 +103,12 @@ func (o *observed) addCall(d *replay.Decision, mayWiden bool) {
 	if tool == nil {
 		return
 	}
-	s := sample{facts: d.Standing.Facts()}
-	if d.Event.Content.Whole() && d.Untold == "" {
-		s.args, _ = rawjson.Parse(d.Targets)
+	s, noted := sampleOf(d), map[*calls]bool{}
+	note := func(c *calls) {
+		if !noted[c] {
+			noted[c] = true
+			c.add(s)
+		}
 	}
 	for level, key := d.Standing.Scope(), allow; level != nil; level, key = level.Parent, passOn {
 		if key == passOn && level.Entry.PassOnAll {
@@ -118,13 +121,22 @@ func (o *observed) addCall(d *replay.Decision, mayWiden bool) {
 		}
 		permit, listed := used.permit()
 		if listed && (!mayWiden || !s.args.Exists() || o.holds(permit.Rule, tool, s)) {
-			entry(o.permits, used).add(s)
+			note(entry(o.permits, used))
 		} else if mayWiden {
-			entry(o.wanted, asked).add(s)
+			note(entry(o.wanted, asked))
 			// A rule that is about to be widened stays as it is otherwise.
 			entry(o.permits, used).partial = true
 		}
 	}
+}
+
+// sampleOf leaves out arguments that no rule may be drawn from. In a rule, the name * would stand for all others.
+func sampleOf(d *replay.Decision) sample {
+	s := sample{facts: d.Standing.Facts()}
+	if args, err := rawjson.Parse(d.Targets); err == nil && d.Event.Content.Whole() && d.Untold == "" && !args.Get("*").Exists() {
+		s.args = args
+	}
+	return s
 }
 
 // holds asks the rule itself, as far as the targets can answer.

@@ -1,6 +1,7 @@
 package suggest_test
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,7 +23,7 @@ import (
 func got[T any](value T, err error) audittest.Outcome[T] { return audittest.Got(value, err) }
 
 func suggestFrom(r audittest.Recording, request suggest.Request) (s *suggest.Suggestion) {
-	request.Policy, request.Progress = r.Policy(), func() {}
+	request.Policy, request.Progress = cmp.Or(request.Policy, r.Policy()), func() {}
 	r.Read(func(reader journal.Reader) {
 		request.Reader, request.Runs = reader, audit.EachRun(reader, audit.Filter{})
 		s = got(suggest.Suggest(&request)).Or(r)
@@ -209,6 +210,47 @@ agents:
 			audittest.Steps(t, memory.New(), string(s.Source),
 				start+overpay+expect+"\n"+wipe+expect+"\nas: lead, call: pay, args: {amount: 39}, expect: "+test.otherwise)
 		})
+	}
+}
+
+func TestACallThatTodaysPolicyWouldTaintWidensNothing(t *testing.T) {
+	const (
+		source = "tools: {read: {effect: lookup, trusted: true}, pay: {if_tainted: allow}}\nagents: {lead: {allow: {read: , pay: {amount: {max: 25}}}}}"
+		steps  = "start: lead\nas: lead, call: read\nas: lead, call: pay, args: {amount: 25}\nas: lead, call: pay, args: {amount: 40}, expect: deny"
+	)
+	r := audittest.Steps(t, memory.New(), strings.Replace(source, "allow}", "allow, trusted: true}", 1), steps)
+	today := got(policy.Parse(r.Policy().File, []byte(strings.Replace(source, ", trusted: true", "", 1)))).Or(t)
+	s := suggestFrom(r, suggest.Request{Policy: today, Refused: true, Spare: 1000})
+	audittest.Steps(t, memory.New(), string(s.Source), steps)
+}
+
+func TestAnAskAboutALinkDoesNotKeepARuleLoose(t *testing.T) {
+	const (
+		source = "tools: {read: {effect: lookup}, post: {free: [text], if_tainted: allow, known_links: true}}\nagents: {lead: {allow: {read: , post: }}}"
+		steps  = `start: lead
+			as: lead, call: read
+			as: lead, call: post, args: {room: a, text: hello}
+			as: lead, call: post, args: {room: a, text: "https://example.net/"}, expect: ask`
+	)
+	s := suggestFrom(audittest.Steps(t, memory.New(), source, steps), suggest.Request{Spare: 1000})
+	audittest.Steps(t, memory.New(), string(s.Source), steps+"\nas: lead, call: post, args: {room: b, text: hello}, expect: deny")
+}
+
+func TestAnArgumentNamedLikeAPatternWidensNothing(t *testing.T) {
+	const (
+		source = "tools: {shell: {trusted: true}}\nagents: {lead: {allow: {shell: {command: {equals: ls}}}}}"
+		steps  = "start: lead\nas: lead, call: shell, args: {command: ls}\nas: lead, call: shell, args: {NAME: reboot}, expect: deny"
+	)
+	r := audittest.Steps(t, memory.New(), source, strings.Replace(steps, "NAME", "'*'", 1))
+	s := suggestFrom(r, suggest.Request{Refused: true, Spare: 1000})
+	audittest.Steps(t, memory.New(), string(s.Source), strings.Replace(steps, "NAME", "command", 1))
+}
+
+func TestACallCountsOnceWhereAnAgentDelegatesToItself(t *testing.T) {
+	const source = "tools: {read: }\nagents: {lead: {allow: {read: }, delegates: [lead]}}"
+	r := audittest.Steps(t, memory.New(), source, "start: lead\nas: lead, delegate: lead, name: child\nas: child, call: read, args: {id: 1}")
+	if reason := suggestFrom(r, suggest.Request{}).Changes[0].Reason; !strings.HasSuffix(reason, "(calls: 1)") {
+		t.Errorf("the reason is %q", reason)
 	}
 }
 
