@@ -3,10 +3,13 @@ package audit
 import (
 	"bytes"
 	"fmt"
+	"hash/maphash"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/engine"
 	"github.com/vicar/vicar/internal/rawjson"
 	"github.com/vicar/vicar/journal"
 )
@@ -18,10 +21,21 @@ type state interface {
 	Kinds() []string
 }
 
-// verifyRows goes by the checkpoints, since no process reads the rows of a stream that has none.
-func verifyRows(reader journal.Reader) error {
+// share is one of several parts into which the streams are divided.
+type share struct {
+	seed      maphash.Seed
+	part, all uint64
+}
+
+func (s share) has(stream string) bool { return maphash.String(s.seed, stream)%s.all == s.part }
+
+// verifyRows holds the rows of a share's streams against their events.
+func (s share) verifyRows(reader journal.Reader) error {
 	policies := NewPolicies(reader)
 	for checkpoint, err := range reader.RowsOfKind(authority.CheckpointKind) {
+		if err == nil && !s.has(checkpoint.Stream) {
+			continue
+		}
 		var rebuilt state
 		if err == nil {
 			rebuilt, err = rebuild(reader, checkpoint, policies)
@@ -34,6 +48,34 @@ func verifyRows(reader journal.Reader) error {
 		}
 	}
 	return nil
+}
+
+// verifyOtherRows checks the stored policies, and that no stream has rows but no checkpoint:
+// a process would come to trust those once it had written one.
+func verifyOtherRows(reader journal.Reader) error {
+	kinds := slices.Concat(authority.OpenRun("", authority.BlankRows{}, nil).Kinds(), authority.OpenMemory("", authority.BlankRows{}).Kinds())
+	var last journal.Row
+	for row, err := range reader.AllRows() {
+		switch {
+		case err != nil:
+		case row.Kind == engine.PolicyKind:
+			_, err = engine.StoredPolicy(reader, row.Key)
+		case (row.Stream != last.Stream || last.Kind == "") && slices.Contains(kinds, row.Kind):
+			last, err = row, hasCheckpoint(reader, row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func hasCheckpoint(reader journal.Reader, row journal.Row) error {
+	checkpoint, err := reader.Row(authority.CheckpointKind, row.Stream, "")
+	if err == nil && checkpoint == nil {
+		err = wrongRow(row, "has no checkpoint")
+	}
+	return err
 }
 
 // rebuild applies a stream's events up to its checkpoint.

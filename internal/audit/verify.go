@@ -3,7 +3,9 @@ package audit
 import (
 	"cmp"
 	"context"
+	"hash/maphash"
 	"io"
+	"runtime"
 	"sync"
 
 	"github.com/vicar/vicar/journal"
@@ -35,9 +37,13 @@ func Verify(ctx context.Context, store journal.Store, checks Checks, progress fu
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var rows sync.WaitGroup
-	var rowsErr error
+	var rowChecks []func(journal.Reader) error
 	if checks.Rows {
-		rows.Go(func() { rowsErr = store.View(ctx, verifyRows) })
+		rowChecks = checksOfRows()
+	}
+	rowErrs := make([]error, len(rowChecks))
+	for i, check := range rowChecks {
+		rows.Go(func() { rowErrs[i] = store.View(ctx, check) })
 	}
 	err = store.View(ctx, func(reader journal.Reader) error {
 		totals, err := journal.VerifyAll(reader, func(soFar journal.Totals) { progress(soFar.Events) })
@@ -50,5 +56,18 @@ func Verify(ctx context.Context, store journal.Store, checks Checks, progress fu
 		cancel()
 	}
 	rows.Wait()
-	return verdict, cmp.Or(err, rowsErr)
+	return verdict, cmp.Or(err, cmp.Or(rowErrs...))
+}
+
+// maxShares leaves some of a store's connections to others.
+const maxShares = 4
+
+// checksOfRows may run at once. Rebuilding the rows is most of the work, so the processors share it.
+func checksOfRows() []func(journal.Reader) error {
+	checks := []func(journal.Reader) error{verifyOtherRows}
+	seed, all := maphash.MakeSeed(), uint64(min(runtime.GOMAXPROCS(0), maxShares))
+	for part := range all {
+		checks = append(checks, share{seed, part, all}.verifyRows)
+	}
+	return checks
 }

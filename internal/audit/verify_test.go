@@ -10,6 +10,8 @@ import (
 
 	"github.com/vicar/vicar/internal/audit"
 	"github.com/vicar/vicar/internal/audit/audittest"
+	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/engine"
 	"github.com/vicar/vicar/journal"
 	"github.com/vicar/vicar/journal/journaltest"
 	"github.com/vicar/vicar/journal/memory"
@@ -149,5 +151,27 @@ func TestChangedRowsAreFound(t *testing.T) {
 		wantError(t, verify(r, audit.Checks{Rows: true}), "was made by no event")
 		added.Value = nil
 		put(added)
+	}
+}
+
+func TestRowsThatNoCheckpointCoversAreFound(t *testing.T) {
+	for want, forge := range map[string]func(audittest.Recording) journal.Row{
+		"has no checkpoint": func(audittest.Recording) journal.Row {
+			return journal.Row{Kind: "entry", Stream: authority.MemoryStream("a later tenant", ""), Key: "1", Value: []byte("{}")}
+		},
+		"not the one that the run started under": func(r audittest.Recording) (policy journal.Row) {
+			r.Read(func(reader journal.Reader) {
+				for row, err := range reader.RowsOfKind(engine.PolicyKind) {
+					policy = got(row, err).Or(t)
+				}
+			})
+			policy.Value = bytes.Replace(policy.Value, []byte("vicar.yaml"), []byte("other.yaml"), 1)
+			return policy
+		},
+	} {
+		r := audittest.Steps(t, memory.New(), office, "start: lead")
+		row := forge(r)
+		got(0, got(r.Store.Begin(t.Context(), []string{row.Stream}, true)).Or(t).Commit(nil, []journal.Row{row})).Or(t)
+		wantError(t, verify(r, audit.Checks{Rows: true}), want)
 	}
 }

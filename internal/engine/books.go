@@ -12,8 +12,8 @@ import (
 	"github.com/vicar/vicar/journal"
 )
 
-// policyKind is the kind of row that holds a policy, so that a run keeps its own across reloads and restarts.
-const policyKind = "policy"
+// PolicyKind is the kind of row that holds a policy, so that a run keeps its own across reloads and restarts.
+const PolicyKind = "policy"
 
 // book is a policy that some run uses.
 type book struct {
@@ -66,7 +66,7 @@ func (e *Engine) rulebook(s *stream, id string) *authority.Rulebook {
 
 // StoredPolicy reads the policy that a run's origin names.
 func StoredPolicy(reader journal.Reader, id string) (*authority.Rulebook, error) {
-	row, err := reader.Row(policyKind, "", id)
+	row, err := reader.Row(PolicyKind, "", id)
 	if err != nil {
 		return nil, err
 	}
@@ -88,5 +88,5 @@ func StoredPolicy(reader journal.Reader, id string) (*authority.Rulebook, error)
 
 func (b *book) row() journal.Row {
 	p := b.Policy
-	return journal.Row{Kind: policyKind, Key: b.ID, Value: must(json.Marshal(storedPolicy{p.File, p.Storable(), p.SHA256}))}
+	return journal.Row{Kind: PolicyKind, Key: b.ID, Value: must(json.Marshal(storedPolicy{p.File, p.Storable(), p.SHA256}))}
 }
