@@ -55,11 +55,18 @@ func newSite(dir string, events int) *site {
 	store := measure.Must(sqlite.Open(ctx, filepath.Join(dir, fmt.Sprint(events, ".db"))))
 	e := measure.Must(engine.Open(engine.Config{Policy: measure.Must(policy.Parse("desk.yaml", []byte(desk))), Store: store}))
 	s := &site{engine: e, handler: console.New(e, keys.NewRing(store, admin))}
-	large := s.fill(ctx, events)
-	entry := measure.Must(e.WriteMemory(ctx, authority.HostWrite{Tenant: "acme", Topic: "notes", Key: "last", Text: "x"}))
+	note := func(key string) string {
+		return measure.Must(e.WriteMemory(ctx, authority.HostWrite{Tenant: "acme", Topic: "notes", Key: key, Text: "x"}))
+	}
+	oldest, large, newest := note("first"), s.fill(ctx, events), note("last")
+	late := measure.Must(e.Delegate(ctx, large.Token, &authority.DelegateRequest{Agent: "clerk", Task: "the last part"}))
+	small := measure.Must(e.Start(ctx, &authority.StartRequest{Agent: "clerk", Tenant: "acme", Task: "a task"}))
 	s.pages = [][2]string{
-		{"runs", "runs"}, {"the large run", "runs/" + large.Run}, {"its refusals", "runs/" + large.Run + "?only=refused"},
-		{"its root grant", "grants/" + large.ID}, {"approvals", "approvals"}, {"memory", "memory?tenant=acme"}, {"a memory entry", "memory/" + entry},
+		{"runs", "runs"}, {"the large run", "runs/" + large.Grant.Run}, {"its refusals", "runs/" + large.Grant.Run + "?only=refused"},
+		{"its root grant", "grants/" + large.Grant.ID}, {"approvals", "approvals"}, {"memory", "memory?tenant=acme"},
+		{"the newest memory entry", "memory/" + newest}, {"the oldest memory entry", "memory/" + oldest},
+		{"why, in a small run", "why/" + small.Grant.ID}, {"why, at the large run's end", "why/" + late.Grant.ID},
+		{"most refused", "rankings/denied"}, {"widest", "rankings/widest"}, {"longest lived", "rankings/longest"},
 	}
 	request, answer := httptest.NewRequest(http.MethodPost, console.Path+"sign-in", strings.NewReader("key="+admin)), httptest.NewRecorder()
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -69,7 +76,7 @@ func newSite(dir string, events int) *site {
 }
 
 // fill makes grants of 50 events each. Half are runs of their own, which each leave an approval waiting and a memory entry.
-func (s *site) fill(ctx context.Context, events int) *authority.View {
+func (s *site) fill(ctx context.Context, events int) authority.Answer {
 	const workers = 100
 	start := func() authority.Answer {
 		return measure.Must(s.engine.Start(ctx, &authority.StartRequest{Agent: "clerk", Tenant: "acme", Task: "a task"}))
@@ -96,7 +103,7 @@ func (s *site) fill(ctx context.Context, events int) *authority.View {
 		})
 	}
 	filling.Wait()
-	return root.Grant
+	return root
 }
 
 // get gives the milliseconds that a page takes.

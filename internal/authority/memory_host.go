@@ -13,6 +13,9 @@ import (
 // A revocation names at most this many surviving sources in all. `vicar memory list` has the rest.
 const maxSurvivors = 100_000
 
+// maxLookUps is how many entries may be read one by one.
+const maxLookUps = 256
+
 // HostWrite is a clean entry from the host.
 type HostWrite struct {
 	Tenant string `json:"tenant,omitzero"`
@@ -80,7 +83,7 @@ func (m *Memory) Revoke(id string) (*Step, *Withdrawal, error) {
 	// An entry is written after all that influenced it, so one pass in order finds them all.
 	set := newEntrySet(number)
 	var derived []*Entry
-	for _, entry := range m.all(func(entry *Entry) bool { entry.Text = ""; return entry.Number > number && entry.Label.Read != nil }) {
+	for _, entry := range m.after(number, func(entry *Entry) bool { entry.Text = ""; return entry.Label.Read != nil }) {
 		if entry.Label.Read.Meets(set) {
 			set, derived = set.extend(entry.Number), append(derived, entry)
 		}
@@ -105,12 +108,24 @@ func (m *Memory) Revoke(id string) (*Step, *Withdrawal, error) {
 	return step, withdrawal, nil
 }
 
-// all gives copies of the entries that keep accepts, oldest first. keep may trim the copy.
-func (m *Memory) all(keep func(*Entry) bool) (entries []*Entry) {
-	for _, entry := range m.entries.scan("") {
-		if entry := new(*entry); keep(entry) {
-			entries = append(entries, entry)
+// after gives copies of the later entries that keep accepts, oldest first. keep may trim the copy.
+func (m *Memory) after(number int64, keep func(*Entry) bool) (entries []*Entry) {
+	take := func(entry *Entry) {
+		if entry != nil && entry.Number > number {
+			if entry = new(*entry); keep(entry) {
+				entries = append(entries, entry)
+			}
 		}
+	}
+	// A look-up for each event is quicker than a scan only near the stream's end.
+	if m.Seq-number <= min(maxLookUps, number) {
+		for later := number + 1; later <= m.Seq; later++ {
+			take(m.entries.peek(entryKey(later)))
+		}
+		return entries
+	}
+	for _, entry := range m.entries.scan("") {
+		take(entry)
 	}
 	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Compare(a.Number, b.Number) })
 	return entries
@@ -151,7 +166,7 @@ type EntryRecord struct {
 
 // List gives every entry of a topic, or of all topics, oldest first.
 func (m *Memory) List(topic string, now int64) (records []EntryRecord) {
-	for _, entry := range m.all(func(entry *Entry) bool { return topic == "" || entry.Topic == topic }) {
+	for _, entry := range m.after(0, func(entry *Entry) bool { return topic == "" || entry.Topic == topic }) {
 		records = append(records, m.record(entry, now))
 	}
 	return records

@@ -2,21 +2,16 @@ package console
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
-	"github.com/vicar/vicar/internal/audit"
 	"github.com/vicar/vicar/internal/authority"
 	"github.com/vicar/vicar/internal/keys"
 	"github.com/vicar/vicar/internal/rawjson"
-	"github.com/vicar/vicar/journal"
 )
 
 const (
 	approvalsPerPage = 25
 	approvalsPerRun  = 10
-	// maxWaitingRuns is how many runs one page of the inbox looks into. In some, all that waited has expired.
-	maxWaitingRuns = 100
 	// Arguments past maxInline bytes are shown, and answered, only on the approval's own page.
 	maxInline = 4 << 10
 )
@@ -100,49 +95,6 @@ func (c *console) addCards(r *request, data *inboxData, run string, skip, limit 
 		data.Cards = append(data.Cards, r.card(&authority.ApprovalState{PendingApproval: approval}, false))
 	}
 	return total, err
-}
-
-// waitingRuns gives the newest of the key's runs in which something waits, and where the rest start.
-func (c *console) waitingRuns(r *request, before string) (runs []string, older string, err error) {
-	err = c.view(r, func(reader journal.Reader) error {
-		all, err := newestWaiting(reader, before, maxLooks+1)
-		if err != nil {
-			return err
-		}
-		for i, id := range all {
-			if len(runs) == maxWaitingRuns || i == maxLooks {
-				older = all[i-1]
-				break
-			}
-			if run, err := audit.Beginning(reader, id); err != nil {
-				return err
-			} else if r.key.Covers(run.Tenant) {
-				runs = append(runs, id)
-			}
-		}
-		return nil
-	})
-	return runs, older, err
-}
-
-func newestWaiting(reader journal.Reader, before string, limit int) (runs []string, _ error) {
-	trim := func() {
-		slices.Sort(runs)
-		runs = slices.Delete(runs, 0, max(0, len(runs)-limit))
-	}
-	for row, err := range reader.RowsOfKind(authority.WaitingKind) {
-		if err != nil {
-			return nil, err
-		}
-		if before == "" || row.Stream < before {
-			if runs = append(runs, row.Stream); len(runs) == 2*limit {
-				trim()
-			}
-		}
-	}
-	trim()
-	slices.Reverse(runs)
-	return runs, nil
 }
 
 func (c *console) findApproval(r *request) (*authority.ApprovalState, error) {

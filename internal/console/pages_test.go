@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/keys"
 )
 
 // crawl follows the links that match pager, and gives the different matches of item on all those pages.
@@ -129,5 +130,38 @@ func TestLongArgumentsAreAnsweredOnlyWhereTheyAreShownWhole(t *testing.T) {
 	}
 	if got := v.get("approvals/" + asked.Approval).html; !strings.Contains(got, `value="approve"`) || !strings.Contains(got, "the end") {
 		t.Errorf("the approval's page is %s", got)
+	}
+}
+
+func TestTheInboxFindsWhatWaitsAmongQuietRuns(t *testing.T) {
+	s := newSite(t)
+	for i := range 150 {
+		if run := s.start("clerk", []string{"acme", "globex"}[i%2], "a task"); i%5 == 0 {
+			s.call(run, "issue_credit", `{"amount":1}`)
+		}
+	}
+	for v, want := range map[*visitor]int{s.signIn(adminToken): 30, s.withKey("desk", "acme", keys.Approve): 15} {
+		if found, _ := v.crawl("approvals", "before", `id="a_\w+"`); len(found) != want {
+			t.Errorf("%d approvals, want %d", len(found), want)
+		}
+	}
+}
+
+func TestAnEntryShowsWhatCameOfItHoweverOldItIs(t *testing.T) {
+	s := newSite(t)
+	note := func(tenant string, times int) (id string) {
+		for range times {
+			id = must(s.engine.WriteMemory(s.ctx, authority.HostWrite{Tenant: tenant, Topic: "lessons", Key: "k", Text: "x"}))
+		}
+		return id
+	}
+	v := s.signIn(adminToken)
+	for tenant, earlier := range map[string]int{"acme": 0, "globex": 10} {
+		entry, root := note(tenant, earlier+1), s.start("triage", tenant, "a task")
+		s.call(root, "memory_read", `{"topic":"lessons"}`)
+		s.call(root, "memory_write", `{"topic":"lessons","key":"summary","text":"y"}`)
+		if got := v.get("memory/" + entry).html; !strings.Contains(got, "nor the 1 entry written") || !strings.Contains(got, "reached 1 grant") {
+			t.Errorf("after %d entries, the page is %s", earlier, got)
+		}
 	}
 }

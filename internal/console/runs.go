@@ -14,6 +14,8 @@ const (
 	runsPerPage = 25
 	// A page looks at no more than maxLooks runs or events, however few of them fit its filter.
 	maxLooks = 2000
+	// pastAllRuns sorts after every run's id.
+	pastAllRuns = "g"
 )
 
 type runRow struct {
@@ -46,7 +48,6 @@ func (c *console) runs(r *request) (*page, error) {
 
 // recentRuns gives a page of runs, newest first, and where the next page starts.
 func (c *console) recentRuns(r *request, tenant, agent, before string) (runs []*audit.Run, older string, err error) {
-	const pastAllRuns = "g"
 	err = c.view(r, func(reader journal.Reader) error {
 		looks, last := 0, ""
 		for id, err := range journal.StreamsBefore(reader, min(cmp.Or(before, pastAllRuns), pastAllRuns)) {
