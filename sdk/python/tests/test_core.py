@@ -4,11 +4,13 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import vicar
+from vicar._signature import Signature
 
 POLICY = """
 tools:
@@ -76,6 +78,16 @@ def statuses(host, grant):
 def test_a_guarded_function_needs_a_grant():
     with pytest.raises(vicar.NoGrant, match=r"host\.run"):
         read("a")
+
+
+async def everything(a, b=1, /, c=2, *, d, e=3, **more):
+    local = yield
+    yield local
+
+
+@pytest.mark.parametrize("function", [everything, who.__wrapped__, lambda *items: 0, refusal])
+def test_a_signature_is_read_as_inspect_reads_it(function):
+    assert vars(Signature(function)) == vars(Signature(partial(function)))
 
 
 def test_a_child_has_less_and_its_label_reaches_the_parent(host):

@@ -11,7 +11,7 @@ from langchain.tools import ToolException, ToolRuntime, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 import support
 import vicar
@@ -103,6 +103,14 @@ def test_an_error_is_checked_as_an_output_is(host, run):
         run(manager)
     tripped = [text == "GUARDRAIL_TRIPPED" for text in results(manager)]
     assert tripped == [True, True, False, True]
+
+
+def test_what_a_tool_sends_to_another_node_is_checked(host, run):
+    onward = Command(goto=Send("model", {"messages": ["123-45-6789"]}), graph=Command.PARENT)
+    manager = agent("manager", [WHO], tools=[tool("who", description="Sends.")(lambda: onward)])
+    with start(host):
+        run(manager)
+    assert results(manager) == ["GUARDRAIL_TRIPPED"]
 
 
 def test_other_middleware_cannot_change_a_call_after_its_check(host):

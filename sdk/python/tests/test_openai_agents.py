@@ -388,6 +388,9 @@ async def test_hosted_tools_in_a_runs_settings_are_refused_by_name(host, run):
     config = RunConfig(model_settings=ModelSettings(extra_args={"web_search_options": {}}))
     with start(host), pytest.raises(vicar.Unguardable, match="web_search_options"):
         await run(guard(agent("manager", "Done.")), "Go.", run_config=config)
+    searcher = Agent("searcher", model=ScriptedModel([]), model_settings=config.model_settings)
+    with start(host), pytest.raises(vicar.Unguardable, match="searcher"):
+        await run(searcher, "Go.")
 
 
 async def test_mcp_tools_are_guarded_as_their_list_grows(host, open_host):

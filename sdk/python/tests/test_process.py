@@ -94,7 +94,9 @@ def test_it_ends_with_a_killed_parent_whose_fork_lives_on(host, tmp_path):
 
 
 def test_the_first_decision_imports_nothing_slow(host, tmp_path):
-    program = "import sys, vicar; vicar.open(sys.argv[1]).start('manager', ''); print(*sys.modules)"
+    program = """import sys, vicar
+with vicar.open(sys.argv[1]).run('manager', ''):
+    vicar.guard('who')(lambda: print(*sys.modules))()"""
     loaded = set(support.python("-S", "-c", program, tmp_path / "vicar.yaml").split())
     assert "vicar._host" in loaded
     assert not loaded & {"asyncio", "dataclasses", "http", "inspect", "subprocess", "typing"}

@@ -6,6 +6,7 @@ from functools import wraps
 
 from ._errors import Unguardable
 from ._scope import current
+from ._signature import Signature
 from ._steps import arun, invoke, run
 from ._values import needed_blanks, restore
 
@@ -38,10 +39,6 @@ def guard(tool: Any = None, /, *, skip: Collection[str] = ()) -> Any:
 
 
 def _wrap(function: Callable[..., Any], name: str, skip: Collection[str]) -> Callable[..., Any]:
-    import inspect
-
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise Unguardable(f"{name} yields, so its result cannot be checked whole; return a list")
     tool = _Tool(function, name, skip)
 
     @wraps(function)
@@ -52,30 +49,27 @@ def _wrap(function: Callable[..., Any], name: str, skip: Collection[str]) -> Cal
     def blocking(*args: Any, **kwargs: Any) -> Any:
         return run(tool.call(args, kwargs))
 
-    return awaiting if inspect.iscoroutinefunction(function) else blocking
+    return awaiting if tool.signature.is_async else blocking
 
 
 class _Tool:
     """Turns a function's arguments into one object with names, and back."""
 
     def __init__(self, function: Callable[..., Any], name: str, skip: Collection[str]) -> None:
-        import inspect
-
         self._function, self._name = function, name
-        parameters = list(inspect.signature(function).parameters.values())
-        if any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        self.signature = takes = Signature(function)
+        if takes.yields:
+            raise Unguardable(f"{name} yields, so its result cannot be checked; return a list")
+        if takes.is_variadic:
             raise Unguardable(f"{name} takes *args, which a policy cannot name; take a list")
-        self._positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        self._unnamed = [p for p in parameters if p.kind is p.POSITIONAL_ONLY]
-        self._required = {
-            p.name for p in parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD
-        }
-        self._skip = {*skip, *{"self", "cls"}.intersection(self._positional[:1])}
-        if unknown := self._skip.difference(p.name for p in parameters):
+        self._required = {*takes.names}.difference(takes.defaults)
+        self._skip = {*skip, *{"self", "cls"}.intersection(takes.positional[:1])}
+        if unknown := self._skip.difference(takes.names):
             raise TypeError(f"{name} has no parameter {min(unknown)!r} to skip")
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Steps[Any]:
-        given = dict(zip(self._positional, args, strict=False), **kwargs)
+        takes = self.signature
+        given = dict(zip(takes.positional, args, strict=False), **kwargs)
         if len(given) != len(args) + len(kwargs):
             raise TypeError(f"{self._name} got too many arguments, or one of them twice")
         ours = {name: given.pop(name) for name in self._skip if name in given}
@@ -83,6 +77,8 @@ class _Tool:
         named = needed_blanks(given, call.args, self._required)
         named |= {name: restore(given.get(name), value) for name, value in call.args.items()}
         named |= ours
-        unnamed = [named.pop(p.name, p.default) for p in self._unnamed]
+        if missing := self._required.difference(named).intersection(takes.unnamed):
+            raise TypeError(f"{self._name} lacks its argument {min(missing)!r}")
+        unnamed = [named.pop(name, takes.defaults.get(name)) for name in takes.unnamed]
         result, instead = yield from call._perform(invoke(self._function, *unnamed, **named))
         return result if instead is None else instead

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.prebuilt.tool_node import ToolCallRequest
-from langgraph.types import Command
+from langgraph.types import Command, Send
 
 from .._call import Call
 from .._errors import Refusal
@@ -57,6 +58,8 @@ def checked(request: ToolCallRequest, args: dict[str, Any]) -> ToolCallRequest:
 def words_of(result: Any) -> Any:
     """Give the part of a tool's result that a model may read."""
     if isinstance(result, Command):
+        if sent := [to.arg for to in _destinations(result) if isinstance(to, Send)]:
+            return words_of([result.update, *sent])
         update = result.update
         only_messages = isinstance(update, dict) and update.keys() == {"messages"}
         return words_of(update["messages"] if update and only_messages else update)
@@ -68,6 +71,10 @@ def words_of(result: Any) -> Any:
         is_text = result.get("type") == "text" and "text" in result
         return result["text"] if is_text else {k: words_of(v) for k, v in result.items()}
     return result
+
+
+def _destinations(command: Command[Any]) -> Sequence[Any]:
+    return [command.goto] if isinstance(command.goto, str | Send) else command.goto
 
 
 def has_failed(result: object) -> bool:

@@ -65,14 +65,14 @@ def _refuse_unguardable(agent: Agent[Any], tools: list[Tool]) -> None:
     # Tool search only finds function tools, which are checked when they are called.
     names = [tool.name for tool in tools if not isinstance(tool, FunctionTool | ToolSearchTool)]
     names += (f"{c.type} (a sandbox capability)" for c in getattr(agent, "capabilities", ()))
-    _refuse(agent, names + _hosted_in(agent.model_settings))
+    _refuse(agent, names + hosted_in(agent.model_settings))
 
 
 def refuse_hosted_in(agent: Agent[Any], run_config: object) -> None:
-    _refuse(agent, _hosted_in(_setting(run_config, "model_settings")))
+    _refuse(agent, hosted_in(_setting(run_config, "model_settings")))
 
 
-def _hosted_in(settings: object) -> list[str]:
+def hosted_in(settings: object) -> list[str]:
     extras = _setting(settings, "extra_args"), _setting(settings, "extra_body")
     keys = (key for extra in extras if isinstance(extra, Mapping) for key in extra)
     return [f"{key} (in its model settings)" for key in keys if key in _HOSTED_SETTINGS]

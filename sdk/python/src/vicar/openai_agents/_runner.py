@@ -10,7 +10,7 @@ from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_
 from .._scope import ambient
 from .._watch import TaskWatch, Watch
 from ._conversation import Conversation, active
-from ._graph import guard_graph, is_guarded, refuse_hosted_in
+from ._graph import guard_graph, hosted_in, is_guarded, refuse_hosted_in
 from ._hooks import Hooks
 
 A = TypeVar("A", bound=Agent[Any])
@@ -31,6 +31,7 @@ def _concerns_vicar(agent: Agent[Any]) -> bool:
     """Under a grant, only an agent that can merely answer, like a guardrail's, is let be."""
     grant = ambient.get()
     acts = bool(agent.tools or agent.mcp_servers or agent.handoffs)
+    acts = acts or bool(hosted_in(agent.model_settings))
     return is_guarded(agent) or (grant is not None and (acts or grant.agent == agent.name))
 
 
