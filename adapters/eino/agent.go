@@ -16,7 +16,7 @@ import (
 type Agent struct {
 	*adk.ChatModelAgent
 	tools []tool.BaseTool
-	// receivers are the agents that it can transfer to.
+	// receivers are the agents that it can transfer to, or that follow it in a workflow.
 	receivers []*Agent
 }
 
@@ -43,9 +43,16 @@ func (a *Agent) OnSetSubAgents(ctx context.Context, agents []adk.Agent) error {
 		if !ok {
 			return fmt.Errorf("%w: the sub-agent %s must come from vicareino.NewAgent", ErrUnguardable, agent.Name(ctx))
 		}
-		a.receivers, receiver.receivers = append(a.receivers, receiver), append(receiver.receivers, a)
+		a.handsTo(receiver)
+		receiver.handsTo(a)
 	}
 	return a.ChatModelAgent.OnSetSubAgents(ctx, agents)
+}
+
+func (a *Agent) handsTo(receiver *Agent) {
+	if !slices.Contains(a.receivers, receiver) {
+		a.receivers = append(a.receivers, receiver)
+	}
 }
 
 type agentTool struct {

@@ -8,7 +8,11 @@ import (
 )
 
 // Workflow runs guarded steps one after another. Each change of step is a handoff.
-type Workflow struct{ adk.ResumableAgent }
+type Workflow struct {
+	adk.ResumableAgent
+	// agents are its steps in order, with those of inner workflows.
+	agents []*Agent
+}
 
 // stepsCheckedKey marks the context in which a workflow of this package adopts its steps.
 type stepsCheckedKey struct{}
@@ -20,13 +24,21 @@ func NewSequentialAgent(ctx context.Context, config *adk.SequentialAgentConfig) 
 
 // NewLoopAgent is [adk.NewLoopAgent] for steps that come from this package.
 func NewLoopAgent(ctx context.Context, config *adk.LoopAgentConfig) (*Workflow, error) {
-	return newWorkflow(ctx, config.SubAgents, config, adk.NewLoopAgent)
+	loop, err := newWorkflow(ctx, config.SubAgents, config, adk.NewLoopAgent)
+	if err == nil && len(loop.agents) > 1 {
+		loop.agents[len(loop.agents)-1].handsTo(loop.agents[0])
+	}
+	return loop, err
 }
 
 func newWorkflow[C any](ctx context.Context, steps []adk.Agent, config C, build func(context.Context, C) (adk.ResumableAgent, error)) (*Workflow, error) {
+	var agents []*Agent
 	for _, step := range steps {
-		switch step.(type) {
-		case *Agent, *Workflow:
+		switch step := step.(type) {
+		case *Agent:
+			agents = append(agents, step)
+		case *Workflow:
+			agents = append(agents, step.agents...)
 		default:
 			return nil, fmt.Errorf("%w: the step %s must come from vicareino", ErrUnguardable, step.Name(ctx))
 		}
@@ -35,7 +47,10 @@ func newWorkflow[C any](ctx context.Context, steps []adk.Agent, config C, build 
 	if err != nil {
 		return nil, err
 	}
-	return &Workflow{inner}, nil
+	for i := 1; i < len(agents); i++ {
+		agents[i-1].handsTo(agents[i])
+	}
+	return &Workflow{inner, agents}, nil
 }
 
 // OnSetAsSubAgent refuses a parent that is not guarded, or whose other steps may not be. Eino calls it.

@@ -53,6 +53,16 @@ func TestAnInterruptedWorkflowResumes(t *testing.T) {
 	expect(t, []string{answer}, "closer")
 }
 
+func TestAStarterPolicyFitsAWorkflow(t *testing.T) {
+	first, rounds := newAgent("first", scripted.New(say("Plan."))), []adk.Agent{
+		newAgent("writer", scripted.New(say("One."), say("Two."))),
+		newAgent("critic", scripted.New(say("Again."), call("who {}"), say("{}")), usual...),
+	}
+	loop := must(vicareino.NewLoopAgent(t.Context(), &adk.LoopAgentConfig{Name: "rounds", SubAgents: rounds, MaxIterations: 2}))
+	config := adk.RunnerConfig{Agent: must(sequence("first", first, loop))}
+	expect(t, []string{run(t, openHost(t, must(vicareino.StarterPolicy(t.Context(), first))), config).answer}, "critic")
+}
+
 func TestUnguardedStepsAndParentsAreRefusedByName(t *testing.T) {
 	ctx := t.Context()
 	plain := must(adk.NewChatModelAgent(ctx, &adk.ChatModelAgentConfig{Name: "stranger", Description: "Unguarded.", Model: scripted.New()}))
