@@ -288,6 +288,8 @@ def test_each_answer_counts_for_the_call_that_was_shown(host, run, by_id):
             answer = {"approve": shown[-1] != "eve"}
             state = run(graph, Command(resume={asked[0].id: answer} if by_id else answer))
     assert (shown, [mail[0] for mail in done]) == (["ann", "eve", "bob"], ["ann", "bob"])
+    seen = [message.text.split(":")[0] for message in state["messages"][2:]]
+    assert seen == ["sent", "APPROVAL_REJECTED", "sent"]
 
 
 def test_an_answer_is_not_used_again_for_a_retry(host, run):

@@ -12,7 +12,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.pregel import Pregel
 
-from .._errors import Error, NoGrant, Unguardable
+from .._errors import Error, NoGrant, Refusal, Unguardable
 from .._grant import Grant
 from .._records import Input
 from .._scope import Scope, Within, current, pauses
@@ -162,7 +162,13 @@ class Guard(AgentMiddleware[Any, Any]):
 
 
 def _perform(grant: Grant, request: ToolCallRequest, handler: Handler) -> Steps[Any]:
-    call = yield from _call.decide(grant, request)
+    try:
+        call = yield from _call.decide(grant, request)
+    except Refusal as refusal:
+        # After an interrupt, a node makes all of its calls again. This write is done.
+        if refusal.outcome == "ok" and isinstance(refusal.output, str):
+            return _call.message(request, refusal.output)
+        raise
     tool = _run(_call.name_of(request), handler, _call.checked(request, call.args))
     result, released = yield from call._perform(tool, _call.words_of)
     return result if released is None else _call.message(request, released)
