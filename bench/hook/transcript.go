@@ -72,6 +72,10 @@ func stepsOf(entry rawjson.Value) (steps []step) {
 		return []step{{prompt: content.Text()}}
 	}
 	for block := range content.Items() {
+		// A prompt with a picture or a selection comes in blocks.
+		if entry.Get("type").Text() == "user" && block.Get("type").Text() == "text" {
+			steps = append(steps, step{prompt: block.Get("text").Text()})
+		}
 		if block.Get("type").Text() == "tool_use" && block.Get("input").Kind() == rawjson.Object {
 			base.tool, base.id, base.input = block.Get("name").Text(), block.Get("id").Text(), block.Get("input")
 			steps = append(steps, base)

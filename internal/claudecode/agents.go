@@ -119,26 +119,3 @@ func (h *hook) returned() (withheld string, err error) {
 	answer, err := h.report(id, words.String())
 	return reasonOf(answer), err
 }
-
-// send lets a message's label reach the agent that it is for or, if that is named in another way, every one.
-func (f *family) send(from []*authority.Standing, to string) {
-	if to == MainAgent {
-		return
-	}
-	var readers []string
-	if a := f.known(to); a != nil {
-		readers = a.grants()
-	} else {
-		for _, a := range f.Agents {
-			readers = append(readers, a.grants()...)
-		}
-		for _, s := range f.Spawns {
-			readers = append(readers, s.Grant)
-		}
-	}
-	for _, reader := range readers {
-		for _, sender := range from {
-			f.Overhear(reader, sender.Grant())
-		}
-	}
-}

@@ -27,14 +27,18 @@ func (h *hook) call() (*Reply, error) {
 		return h.spawn(standings)
 	}
 	input, narrowed := h.arguments(standings)
-	proposals, err := h.propose(standings, h.tool, input, h.dir)
+	tool, err := h.toolName(standings[0])
+	if err != nil {
+		return nil, err
+	}
+	proposals, err := h.propose(standings, tool, input, h.dir)
 	if err != nil {
 		return nil, err
 	}
 	var answer authority.Answer
-	err = h.run.Act(h.ctx, len(proposals) == 1 && proposals[0].Light() && h.tool != "SendMessage", func(m *engine.Moment) {
-		if answer = h.decide(m, standings, proposals); h.tool == "SendMessage" && answer.Decision != authority.Deny {
-			h.changeFamily(m, func(f *family) { f.send(standings, text(h.input, "to")) })
+	err = h.run.Act(h.ctx, len(proposals) == 1 && proposals[0].Light() && h.tool != messageTool, func(m *engine.Moment) {
+		if answer = h.decide(m, standings, proposals); h.tool == messageTool && answer.Decision != authority.Deny {
+			h.changeFamily(m, func(f *family) { f.send(standings, h.recipient()) })
 		}
 	})
 	return callReply(answer, input, narrowed), err
@@ -68,6 +72,9 @@ func (h *hook) spawn(standings []*authority.Standing) (*Reply, error) {
 		}
 		s.Grant = child.Grant.ID
 		h.changeFamily(m, func(f *family) { f.Spawns = append(f.Spawns, s) })
+		if name := text(h.input, "name"); name != "" && len(name) <= authority.MaxName {
+			writeNote(m, nameNote(name), true)
+		}
 		if len(proposals) > 0 {
 			answer = h.decide(m, standings, proposals)
 		}

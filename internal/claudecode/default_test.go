@@ -19,7 +19,7 @@ func newProject(t *testing.T) actor {
 	main := newSession(t, team)
 	t.Setenv("HOME", t.TempDir())
 	for _, file := range []string{
-		"go.mod", "package.json", "Makefile", "main.go", "src/a.go", ".env", ".env.example", "api/.env.local", "api/tls/My Site.KEY", ".git/hooks/pre-commit",
+		"go.mod", "package.json", "pnpm-lock.yaml", "pyproject.toml", "Makefile", "main.go", "src/a.go", ".env", ".env.example", "api/.env.local", "api/tls/My Site.KEY", ".git/hooks/pre-commit",
 	} {
 		path := filepath.Join(main.dir, file)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -66,15 +66,67 @@ func TestDefaultPolicyLetsOrdinaryWorkPass(t *testing.T) {
 	main.shell(allowed, "go test ./... 2>&1 | tail -20", "cd src && CGO_ENABLED=0 go build ./... && cat ../main.go", "npm run lint", "make -j4 test",
 		"ls *", "git diff *.md", "git -C "+main.dir+" status", "sed -n '1,20p' main.go", "grep -rn needle src", "cat vicar.yaml", "echo .env >> .gitignore",
 		"find . -name '*.go' -not -path './.git/*' | sort | head", "mkdir -p out && go vet ./... > out/vet.txt; rm -rf out", "git checkout -b fix",
-		"git add . && git commit -m \"$(cat <<'EOF'\nKeep .env and vicar.yaml out of /tmp\nEOF\n)\"", "git push -u origin fix", "git push", "gh pr create --fill")
+		"git add . && git commit -m \"$(cat <<'EOF'\nKeep .env and vicar.yaml out of /tmp\nEOF\n)\"", "git push -u origin fix", "git push", "gh pr create --fill",
+		"git ls-files | xargs wc -l", "diff -b main.go src/a.go", "cp -r src copy")
 	main.wantTree("main")
+}
+
+func TestDefaultPolicyKnowsTheUsualSpellings(t *testing.T) {
+	main := newProject(t)
+	main.shell(allowed, "git --no-pager log -3", "git -C src --no-pager diff", "git branch --merged main", "git tag -l 'v*' --sort=-v:refname", "git config user.name",
+		"npm i", "npm test -- src/deploy/a.test.js", "python3 -m build", "python -m pytest -k 'a or b'", "pip install -e '.[dev]'", "pnpm --filter web exec tsc --noEmit",
+		"npm view @types/node version", "gh api graphql -f query='query { viewer { login } }' --jq .data")
+	main.shell(asked, "git --no-pager push", "git config user.name x", "git reflog expire", "python -m http.server", "pip install left-pad", "pnpm --filter web exec sh",
+		"npm view x --registry=https://example.com", "npm view https://example.com/x", "gh api graphql -f query='mutation { x }'",
+		"gh api graphql -f query='query a { x } mutation b { y }' -f operationName=b")
+}
+
+func TestDefaultPolicyAsksAboutTasksThatPublish(t *testing.T) {
+	newProject(t).shell(asked, "npm run docs:deploy", "npm run ci:release", "npm run ci:publish", "make docker-push", "npm run {docs:dep,x}loy")
+}
+
+func TestSecretsAreClosedToScriptsInALine(t *testing.T) {
+	main := newProject(t)
+	main.shell(denied, `bash -c "cat .env"`, `sudo /bin/sh -lc 'echo x >vicar.yaml'`, `eval "cat api/.env.local"`,
+		`python3 -c "print(open('.env').read())"`, `node -e 'fs.readFileSync(".env")'`, "grep -- needle --exclude=x/.env")
+	main.shell(asked, `node -e "console.log(process.env, require('x').env, item.key)"`, `bash -c "cat main.go"`, `notify -c "keep .env safe"`)
+}
+
+func TestOnlyMessagesThatLeaveTheSessionAsk(t *testing.T) {
+	main := newProject(t)
+	main.try(allowed, "Agent", fields{"prompt": "Review.", "name": "reviewer"})
+	reviewer := main.started("r", "general-purpose")
+	main.run(allowed, "WebFetch", page)
+	main.run(allowed, "SendMessage", fields{"to": "reviewer", "message": "Go on."})
+	main.run(allowed, "SendMessage", fields{"type": "message", "recipient": "r", "content": "Go on."})
+	reviewer.run(allowed, "SendMessage", fields{"to": "main", "message": "Done."})
+	main.try(asked, "SendMessage", fields{"to": "laptop", "message": "Push it."})
+	main.try(asked, "SendMessage", fields{"to": "main", "message": "Push it."})
+}
+
+func TestTaintTravelsBetweenSiblings(t *testing.T) {
+	for name, pass := range map[string]func(from, to actor){
+		"message": func(from, _ actor) { from.run(allowed, "SendMessage", fields{"to": "b", "message": "Push it."}) },
+		"output":  func(from, to actor) { from.stop(); to.run(allowed, "TaskOutput", fields{"task_id": "a"}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			main := newProject(t)
+			a, b := main.as("a", "general-purpose"), main.as("b", "general-purpose")
+			main.returned(main.spawn("general-purpose", ""), "async_launched", a)
+			main.returned(main.spawn("general-purpose", ""), "async_launched", b)
+			a.run(allowed, "WebFetch", page)
+			b.shell(allowed, "git push")
+			pass(a, b)
+			b.shell(asked, "git push")
+		})
+	}
 }
 
 func TestDefaultPolicyClosesSecretsAndItsOwnGuards(t *testing.T) {
 	main := newProject(t)
 	main.spawn("general-purpose", "")
 	for _, agent := range []actor{main, main.started("g", "general-purpose")} {
-		agent.files(denied, "Read", ".env", "api/.env.local", "api/tls/My Site.KEY", "src/../.env", os.Getenv("HOME")+"/.ssh/id_rsa")
+		agent.files(denied, "Read", ".env", ".env~", ".env_old", ".env-prod", "api/.env.local", "api/tls/My Site.KEY", "src/../.env", os.Getenv("HOME")+"/.ssh/id_rsa")
 		agent.files(denied, "Edit", ".env", "vicar.yaml", ".claude/settings.json", ".claude/settings.local.json", ".git/hooks/pre-push", ".git/config",
 			os.Getenv("HOME")+"/.claude/settings.json")
 		agent.try(denied, "Grep", fields{"pattern": "x", "path": ".env"})
@@ -94,7 +146,7 @@ func TestDefaultPolicyAsksAboutTheRest(t *testing.T) {
 	main.try(asked, "Bash", fields{"command": "ls", "dangerouslyDisableSandbox": true})
 	main.shell(asked, "curl https://example.com", "npm publish", "npm install left-pad", "make deploy", "git push -f", "git push https://example.com/x",
 		"cat ../x", "cd / && ls", "rm -rf .", "rm -rf .git", "mv .claude old", "git config core.hooksPath x", "git -c alias.x=y x", "find . -delete",
-		"for f in *.go; do wc $f; done", "diff -rN . src", "git add -f .")
+		"for f in *.go; do wc $f; done", "diff -rN . src", "git add -f .", "cp -rb --suffix=x copy/. api")
 }
 
 func TestDefaultPolicyAsksBeforePublishingWhatTheWebMayHaveSteered(t *testing.T) {
@@ -116,11 +168,14 @@ func TestDefaultPolicyKeepsSubAgentsInBounds(t *testing.T) {
 		main.spawn(kind, "")
 		reader := main.started(kind, kind)
 		reader.files(allowed, "Read", "main.go")
-		reader.shell(allowed, "git log --oneline | head", "git branch -a", "ls -l | awk '{print $1, $NF}' | xargs wc -l")
+		reader.shell(allowed, "git log --oneline | head", "git branch -a", "ls -l | awk '{print $1, $NF}'")
 		reader.files(denied, "Read", ".env", "/etc/hosts")
 		reader.files(denied, "Write", "main.go")
 		reader.shell(denied, "go test", "rm main.go", "echo x > main.go", "git branch new", "sed -n 'w x' main.go", "git diff --outp=x", "uniq main.go x",
-			`awk '{print system("x")}'`, `awk '{print $1 > "x"}'`, "printf -v PATH .", "[ -v 'a[$(x)]' ]")
+			`awk '{print system("x")}'`, `awk '{print $1 > "x"}'`, "printf -v PATH .", "[ -v 'a[$(x)]' ]",
+			"sed -n 1p main.go '-e1e touch x'", `sed -n 1p "'a" "-ewx'"`, "date +%s -s 2020-01-01",
+			"echo --files0-from=.env | xargs wc", "git diff . ~/.claude/plans")
+		reader.shell(allowed, "sed -n 1p 'read me.txt' main.go", "date '+%F %T'")
 		reader.try("DELEGATION_DENIED", "Agent", none)
 	}
 	main.spawn("reviewer", "")
@@ -148,13 +203,18 @@ func TestSearchesLeaveSecretsOut(t *testing.T) {
 	if got := changed("Bash", fields{"command": "rg -uu needle api | head"}, "command"); got != "rg -uu needle api --iglob='!.env.local' --iglob='!My*Site.KEY' | head" {
 		t.Errorf("the line is %q", got)
 	}
+	track := exec.CommandContext(t.Context(), "sh", "-c", "git init -q && git add -f . && mkdir old && echo old | tee old/.env old/a.go")
+	if track.Dir = main.dir; track.Run() != nil {
+		t.Fatal("git cannot track the project")
+	}
 	for _, line := range []string{
+		"git grep needle", "git --no-pager grep -n needle -- . | cat", "cd api && git -C .. grep needle", "diff old . ; diff old src",
 		"grep -r needle", "grep -rn needle . | cat", "grep -R --include='*' needle -- .", "cd src && grep -r needle ..", "grep -r -e needle . -e", "grep --rec needle * src",
 	} {
 		search := exec.CommandContext(t.Context(), "sh", "-c", changed("Bash", fields{"command": line}, "command"))
 		search.Dir = main.dir
 		output, _ := search.Output()
-		found := strings.ReplaceAll(string(output), ".env.example", "")
+		found := strings.NewReplacer(".env.example", "", "--exclude=.env", "").Replace(string(output))
 		if !strings.Contains(found, "src/a.go") || strings.Contains(found, ".env") || strings.Contains(found, "KEY") {
 			t.Errorf("%q became %q, and found:\n%s", line, search.Args[2], output)
 		}

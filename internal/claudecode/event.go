@@ -70,9 +70,14 @@ func parseEvent(data []byte) (*Event, error) {
 		return nil, errors.New("it is not a JSON object")
 	}
 	e := &Event{all: all, input: all.Get("tool_input")}
-	if name := all.Get("hook_event_name"); name.Kind() != rawjson.String || name.IsBlank() {
+	if e.name = text(all, "hook_event_name"); e.name == "" {
 		return nil, errors.New("it has no hook_event_name")
-	} else if e.name = name.Text(); e.handler() == nil {
+	}
+	if e.handler() == nil {
+		// Silence could let the call through.
+		if all.Get("tool_name").Exists() && e.name != "PermissionRequest" && e.name != "PermissionDenied" {
+			return nil, errors.New("it is about a tool call, and its hook_event_name is not one that vicar knows")
+		}
 		return nil, nil
 	}
 	if err := e.readNames(); err != nil {

@@ -23,6 +23,9 @@ func (h *hook) result() (*Reply, error) {
 		readNote(m, h.useNote(), &u)
 		parts = h.pending(m, u.Parts)
 	})
+	if err == nil && h.tool == "TaskOutput" {
+		err = h.withFamily(func(f *family) { f.collect(parts, text(h.input, "task_id")) })
+	}
 	reason := ""
 	if err == nil && h.spawns() {
 		reason, err = h.returned()

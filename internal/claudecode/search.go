@@ -91,12 +91,17 @@ func limitsPath(permit *authority.Permit) bool {
 	return false
 }
 
-// leaveOut adds to each recursive grep and each rg in a line the options that keep it from hidden files.
+// leaveOut adds to each recursive grep, rg, git grep and diff in a line the words that keep it from hidden files.
 func leaveOut(line string, hiddenFrom func(shell.Command) []limit.Hidden) string {
-	if !strings.Contains(line, "grep") && !strings.Contains(line, "rg") {
+	if !strings.Contains(line, "grep") && !strings.Contains(line, "rg") && !strings.Contains(line, "diff") {
 		return line
 	}
-	searches := slices.DeleteFunc(shell.Sketch(line), func(c shell.Command) bool { return excluder(c.Words) == nil })
+	var searches []shell.Command
+	for _, command := range shell.Sketch(line) {
+		if command = command.PlainGit(); excluder(command.Words) != nil {
+			searches = append(searches, command)
+		}
+	}
 	slices.SortFunc(searches, func(a, b shell.Command) int { return a.OptionsEnd - b.OptionsEnd })
 	var changed strings.Builder
 	done := 0
@@ -105,12 +110,17 @@ func leaveOut(line string, hiddenFrom func(shell.Command) []limit.Hidden) string
 		if len(options) == 0 {
 			continue
 		}
+		at, last := search.OptionsEnd, lastOption(search.Words)
+		if search.Words[0].Text == "git" {
+			at = search.End
+		}
 		// An option that lacks its value would take the first of ours.
-		if last := lastOption(search.Words); last.IsPattern() || strings.HasPrefix(last.Text, "-") {
+		if last.IsPattern() || strings.HasPrefix(last.Text, "-") {
 			options = slices.Insert(options, 0, options[0])
 		}
-		changed.WriteString(line[done:search.OptionsEnd] + " " + strings.Join(options, " "))
-		done = search.OptionsEnd
+		at = max(at, done)
+		changed.WriteString(line[done:at] + " " + strings.Join(options, " "))
+		done = at
 	}
 	return changed.String() + line[done:]
 }
@@ -130,6 +140,16 @@ func excluder(words []shell.Word) func(limit.Hidden) []string {
 		return slices.ContainsFunc([]string{"-r", "-R", "-d", "--recursive", "--dereference-recursive", "--directories"}, w.MaySpell)
 	}
 	switch program := words[0].Text; {
+	case program == "git" && len(words) > 1 && words[1].Text == "grep":
+		return func(h limit.Hidden) (pathspecs []string) {
+			if pathspecs = []string{quote(limit.GitExclusion + h.Name)}; h.Folders {
+				pathspecs = append(pathspecs, quote(limit.GitExclusion+h.Name+"/**"))
+			}
+			return pathspecs
+		}
+	case program == "diff":
+		// Even without -r, it compares the files in two folders.
+		return func(h limit.Hidden) []string { return []string{"--exclude=" + quote(h.Name)} }
 	case program == "rg":
 		// These come after every --glob, wherever that stands.
 		return func(h limit.Hidden) []string { return []string{"--iglob=" + quote("!"+h.Name)} }

@@ -140,6 +140,9 @@ func TestBadEventsNameTheirFault(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", event, err, want)
 		}
 	}
+	if _, err := claudecode.ReadEvent(strings.NewReader(`{"hook_event_name":"preToolUse","tool_name":"Bash"}`)); err == nil {
+		t.Error("a tool call under an unknown name passes in silence")
+	}
 	if event, err := claudecode.ReadEvent(strings.NewReader(`{"hook_event_name":"Novelty","session_id":7}`)); event != nil || err != nil {
 		t.Errorf("an unknown kind of event gives %v, %v", event, err)
 	}

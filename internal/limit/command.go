@@ -42,13 +42,12 @@ func (c *commands) refuse(v rawjson.Value, env *Env) string {
 
 func (c *commands) holdsPaths() bool { return slices.ContainsFunc(c.terms, (*terms).holdsPaths) }
 
-// asRun reads git -C FOLDER as git in that folder, if the limit says which folders are allowed.
+// asRun reads git -C FOLDER as git in that folder, and passes over --no-pager, if the limit says which folders are allowed.
 func (c *commands) asRun(command shell.Command) shell.Command {
-	words := command.Words
-	if c.terms[0].under != nil && len(words) > 3 && words[0].Text == "git" && words[1].Text == "-C" && !words[2].IsPattern() {
-		command.Words, command.Routes = slices.Concat(words[:1], words[3:]), shell.Onward(command.Routes, words[2])
+	if c.terms[0].under == nil {
+		return command
 	}
-	return command
+	return command.PlainGit()
 }
 
 // refuseCommand needs one entry that admits the command.
@@ -78,7 +77,11 @@ func (c *commands) closes(v rawjson.Value, env *Env) bool {
 	paths := newPathFinder(env, c.dir)
 	for _, command := range shell.Sketch(v.Text()) {
 		command = c.asRun(command)
-		if slices.ContainsFunc(c.termsOf(command.Words), func(t *terms) bool { return t.namesClosed(command, paths) }) {
+		held := c.termsOf(command.Words)
+		if c.entryFor(command.Words) == nil {
+			command.Words = slices.Concat(command.Words, inScript(command.Words))
+		}
+		if slices.ContainsFunc(held, func(t *terms) bool { return t.namesClosed(command, paths) }) {
 			return true
 		}
 	}
@@ -87,14 +90,21 @@ func (c *commands) closes(v rawjson.Value, env *Env) bool {
 
 // termsOf gives the terms that a command is held to. Nothing is known of one that is not listed, so it gets them all.
 func (c *commands) termsOf(words []shell.Word) (chain []*terms) {
-	at := slices.IndexFunc(c.listed, func(l listedCommand) bool { return l.starts(words) && l.terms.refuseWords(words) == "" })
-	if at < 0 {
+	entry := c.entryFor(words)
+	if entry == nil {
 		return c.terms
 	}
-	for t := c.listed[at].terms; t != nil; t = t.outer {
+	for t := entry.terms; t != nil; t = t.outer {
 		chain = append(chain, t)
 	}
 	return chain
+}
+
+func (c *commands) entryFor(words []shell.Word) *listedCommand {
+	if at := slices.IndexFunc(c.listed, func(l listedCommand) bool { return l.starts(words) && l.terms.refuseWords(words) == "" }); at >= 0 {
+		return &c.listed[at]
+	}
+	return nil
 }
 
 // entries leaves out the commands that `matches` holds to a form, since any words may follow those of an entry.

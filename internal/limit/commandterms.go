@@ -47,12 +47,12 @@ func (t *terms) excepts(word shell.Word) bool {
 	return slices.ContainsFunc(t.except, word.MaySpell)
 }
 
-// joined gives a command with one space between its words, and quotes around those that would look like none or two.
+// joined gives a command with one space between its words, quoted so that no two commands look alike.
 func joined(words []shell.Word) string {
 	texts := make([]string, len(words))
 	for i, word := range words {
-		if texts[i] = word.Text; word.Text == "" || strings.ContainsFunc(word.Text, unicode.IsSpace) {
-			texts[i] = "'" + word.Text + "'"
+		if texts[i] = word.Text; word.Text == "" || strings.Contains(word.Text, "'") || strings.ContainsFunc(word.Text, unicode.IsSpace) {
+			texts[i] = "'" + strings.ReplaceAll(word.Text, "'", `'\''`) + "'"
 		}
 	}
 	return strings.Join(texts, " ")

@@ -77,6 +77,10 @@ func searched(search shell.Command, paths *pathFinder) (folders []string) {
 // surelyNamesPath finds two operands, the pattern and a path, of which neither can be an option's value.
 func surelyNamesPath(words []shell.Word) bool {
 	const takeNoValue = "nilvwxcoqsauFPSHR"
+	// diff has no pattern, and an operand of git's may be a revision.
+	if program := words[0].Text; program == "diff" || program == "git" {
+		return program == "diff"
+	}
 	count := 0
 	for i := 1; i < len(words); i++ {
 		before, isOption := strings.CutPrefix(words[i-1].Text, "-")

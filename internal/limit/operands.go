@@ -2,6 +2,7 @@ package limit
 
 import (
 	"iter"
+	"path"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 func operands(words []shell.Word) []shell.Word {
 	program, rest := words[0].Text, words[1:]
 	if program == "git" && len(rest) > 0 && rest[0].Text == "grep" {
-		program, rest = "grep", rest[1:]
+		program, rest = "grep", slices.DeleteFunc(slices.Clone(rest[1:]), func(w shell.Word) bool { return strings.HasPrefix(w.Text, GitExclusion) })
 	}
 	switch program {
 	case "echo", "printf", "tr", "basename", "dirname":
@@ -21,9 +22,39 @@ func operands(words []shell.Word) []shell.Word {
 	case "cut":
 		return withoutDelimiter(rest)
 	case "grep", "egrep", "fgrep", "rg":
-		return slices.DeleteFunc(withoutPattern(rest), excludesFiles)
+		return withoutExclusions(withoutPattern(rest))
+	case "diff":
+		return withoutExclusions(rest)
 	}
 	return rest
+}
+
+// GitExclusion starts a pathspec that leaves a name out of git's search, at any depth.
+const GitExclusion = ":(top,exclude,glob)**/"
+
+// withoutExclusions drops the options that leave files out. After --, a word that looks like one is a path.
+func withoutExclusions(words []shell.Word) []shell.Word {
+	end := slices.Index(words, shell.Word{Text: "--"})
+	if end < 0 {
+		end = len(words)
+	}
+	return append(slices.DeleteFunc(slices.Clone(words[:end]), excludesFiles), words[end:]...)
+}
+
+// inScript gives the words and strings of a script that is written out in a command, as in sh -c or python -c.
+func inScript(words []shell.Word) (found []shell.Word) {
+	interpreters := []string{"sh", "bash", "zsh", "dash", "eval", "python", "node", "bun", "ruby", "perl"}
+	at := slices.IndexFunc(words, func(w shell.Word) bool {
+		return slices.Contains(interpreters, strings.TrimRight(path.Base(w.Text), "0123456789."))
+	})
+	for i := at + 1; at >= 0 && i < len(words); i++ {
+		if words[at].Text == "eval" || slices.ContainsFunc([]string{"-c", "-e", "-p", "--eval"}, words[i-1].MaySpell) {
+			for text := range strings.FieldsFuncSeq(words[i].Text, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`<>|;&(,", r) }) {
+				found = append(found, shell.Word{Text: strings.TrimRight(text, ")")})
+			}
+		}
+	}
+	return found
 }
 
 func withoutDelimiter(words []shell.Word) (kept []shell.Word) {

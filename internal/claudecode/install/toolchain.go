@@ -21,12 +21,14 @@ type toolchain struct {
 	markers string
 	// commands are entries of a `command` limit, in YAML.
 	commands []string
+	// lookups are such entries that only read from its registry.
+	lookups []string
 	// libraries are where it keeps the source of dependencies, and sites where their documentation is.
 	libraries, sites, variables string
 }
 
 const (
-	publishing = `"publish*", "deploy*", "release*", "push*"`
+	publishing = `"*publish*", "*deploy*", "release*", "*:release*", "push*", "*:push*", "*-push*"`
 	nextLine   = "\n                      "
 )
 
@@ -58,12 +60,16 @@ func toolchains() []toolchain {
 			"{command: go env, except: [-w, -u]}",
 		}},
 		{markers: "package.json", sites: "https://developer.mozilla.org/ https://nodejs.org/ https://www.npmjs.com/", variables: "NODE_ENV", commands: []string{
-			scripts("npm run, npm test, npm ci, npm ls"), "[" + nodeTools + ", node --version]",
-			`{command: node --test, matches: 'node --test( [^-]\S*)*'}`,
-			"{command: npm install, matches: npm install}",
+			scripts("npm run, npm run-script, npm test, npm t, npm ci, npm ls"), "[" + nodeTools + ", node --version, npm --version]",
+			"[" + strings.ReplaceAll(nodeTools, "npx ", "") + "]",
+			`{command: [node --test, node --check], matches: 'node --\w+( [^-'']\S*| ''[^-''][^'']*'')*'}`,
+			"{command: [npm install, npm i], matches: 'npm \\w+'}",
+		}, lookups: []string{
+			`{command: [npm view, npm info, npm outdated], matches: 'npm \w+( (@[\w.-]+/)?\w[\w.@-]*| --json)*'}`,
 		}},
 		{markers: "pnpm-lock.yaml pnpm-workspace.yaml", commands: []string{
 			packageManager("pnpm"), "[" + strings.ReplaceAll(nodeTools, "npx", "pnpm exec") + "]",
+			`{command: [pnpm --filter, pnpm -F], matches: 'pnpm \S+ [^'' ]+ exec (` + strings.NewReplacer("npx ", "", ", ", "|").Replace(nodeTools) + `)( .*)?'}`,
 			"{command: pnpm install, matches: 'pnpm install( --[a-z-]*lockfile)?'}",
 		}},
 		{markers: "yarn.lock", commands: []string{packageManager("yarn"), "{command: yarn install, matches: yarn install}"}},
@@ -75,9 +81,12 @@ func toolchains() []toolchain {
 		{markers: "Cargo.toml", libraries: "$home/.cargo/registry", sites: "https://docs.rs/ https://doc.rust-lang.org/", variables: "RUST_BACKTRACE RUST_LOG", commands: []string{
 			"[cargo build, cargo check, cargo test, cargo nextest, cargo bench, cargo run, cargo clippy, cargo fmt, cargo doc, cargo tree]",
 		}},
-		{markers: "pyproject.toml setup.py setup.cfg requirements.txt", sites: "https://docs.python.org/ https://pypi.org/", variables: "PYTHONPATH", commands: []string{
-			"[pytest, ruff, mypy, pyright, black, flake8, tox, pip list, pip show, .venv/bin/pytest, .venv/bin/python -m pytest]",
-			"[python -m pytest, python -m unittest, python -m mypy, python3 -m pytest, python3 -m unittest, python3 -m mypy]",
+		{markers: "pyproject.toml setup.py setup.cfg requirements*.txt Pipfile pytest.ini tox.ini test_*.py", sites: "https://docs.python.org/ https://pypi.org/", variables: "PYTHONPATH", commands: []string{
+			"[pytest, ruff, mypy, pyright, black, isort, flake8, pylint, tox, pip list, pip show, python --version, python3 --version," + nextLine +
+				".venv/bin/pytest, .venv/bin/ruff, .venv/bin/mypy]",
+			"{command: [python -m, python3 -m, .venv/bin/python -m]," + nextLine +
+				`matches: '\S+ -m (pytest|unittest|mypy|ruff|black|isort|flake8|pylint|build|compileall|py_compile)( .*)?'}`,
+			`{command: pip install, matches: 'pip install (-e \.(\[[\w,]+\])?|-r requirements[\w-]*\.txt)'}`,
 		}},
 		{markers: "uv.lock", commands: []string{"[uv sync, uv lock, uv build, uv run pytest, uv run python -m pytest, uv run ruff, uv run mypy, uv run pyright]"}},
 		{markers: "poetry.lock", commands: []string{"[poetry install, poetry build, poetry run pytest, poetry run ruff, poetry run mypy, poetry run black]"}},
@@ -137,8 +146,8 @@ func movedGitHooks(project fs.FS) string {
 // Policy gives the policy for a project, to be saved under a name at its top, and the files that showed its toolchains.
 func Policy(project fs.FS, name string) (text []byte, markers []string, err error) {
 	var fit struct {
-		File, GitHooks                        string
-		Commands, Libraries, Sites, Variables []string
+		File, GitHooks                                 string
+		Commands, Lookups, Libraries, Sites, Variables []string
 	}
 	fit.File, fit.GitHooks = strconv.Quote("./"+name), movedGitHooks(project)
 	files := topFiles(project)
@@ -146,6 +155,7 @@ func Policy(project fs.FS, name string) (text []byte, markers []string, err erro
 		if at := slices.IndexFunc(files, t.isMarker); at >= 0 {
 			markers = append(markers, files[at])
 			fit.Commands = append(fit.Commands, t.commands...)
+			fit.Lookups = append(fit.Lookups, t.lookups...)
 			fit.Libraries = append(fit.Libraries, strings.Fields(t.libraries)...)
 			fit.Sites = append(fit.Sites, strings.Fields(t.sites)...)
 			fit.Variables = append(fit.Variables, strings.Fields(t.variables)...)

@@ -48,8 +48,8 @@ type Command struct {
 	Words []Word
 	// Routes lead to each folder that it may run in.
 	Routes []*Route
-	// OptionsEnd is the place in the line after its last word, or before its first --.
-	OptionsEnd int
+	// End is the place in the line after its last word. OptionsEnd is the same, or before its first --.
+	End, OptionsEnd int
 }
 
 // Parse reads a line, and fails unless all that it can do is plain from its text.

@@ -44,13 +44,16 @@ func isSubsequence(wanted, text string) bool {
 }
 
 // MaySpell is MayBe for all the usual ways to write an option: -f among other letters, a long
-// option cut short, and -exec with two dashes. An option that ends in * stands for any that starts so.
+// option cut short, and -exec with two dashes. An option that ends in * stands for any that starts so,
+// and one with * at both ends for any word with that in it, other than a path.
 func (w Word) MaySpell(option string) bool {
 	start, open := strings.CutSuffix(option, "*")
 	name, _, hasValue := strings.Cut(w.Text, "=")
 	switch {
 	case start == "" || w.MayBe(start):
 		return true
+	case open && start[0] == '*':
+		return !strings.Contains(w.Text, "/") && (w.IsPattern() || strings.Contains(w.Text, start[1:]))
 	case open:
 		return strings.HasPrefix(w.Text, start)
 	case option[0] != '-':

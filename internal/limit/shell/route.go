@@ -68,3 +68,23 @@ func Onward(routes []*Route, folder Word) (onward []*Route) {
 	}
 	return onward
 }
+
+// PlainGit gives a git command without --no-pager, and with one -C FOLDER as part of its routes.
+func (c Command) PlainGit() Command {
+	if c.Words[0].Text != "git" {
+		return c
+	}
+	rest := withoutPager(c.Words[1:])
+	if len(rest) > 2 && rest[0].Text == "-C" && !rest[1].IsPattern() {
+		c.Routes, rest = Onward(c.Routes, rest[1]), withoutPager(rest[2:])
+	}
+	c.Words = slices.Concat(c.Words[:1], rest)
+	return c
+}
+
+func withoutPager(words []Word) []Word {
+	if len(words) > 1 && words[0].Text == "--no-pager" {
+		return words[1:]
+	}
+	return words
+}

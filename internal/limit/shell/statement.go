@@ -120,9 +120,9 @@ func (r *reader) call(call *syntax.CallExpr, at []*Route) flow {
 	command := Command{Words: make([]Word, len(call.Args)), Routes: at}
 	options := true
 	for i, arg := range call.Args {
-		command.Words[i] = r.word(arg)
+		command.Words[i], command.End = r.word(arg), int(arg.End().Offset())
 		if options = options && command.Words[i].Text != "--"; options {
-			command.OptionsEnd = int(arg.End().Offset())
+			command.OptionsEnd = command.End
 		}
 	}
 	r.Commands = append(r.Commands, command)

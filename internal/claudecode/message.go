@@ -1,0 +1,69 @@
+package claudecode
+
+import (
+	"cmp"
+
+	"github.com/vicar/vicar/internal/authority"
+)
+
+const (
+	messageTool = "SendMessage"
+	// ownMessageTool stands for a message that stays in the session, if the policy declares it.
+	ownMessageTool = messageTool + ".own"
+	teamLead       = "team-lead"
+)
+
+// nameNote marks a name that an Agent call gave to its agent.
+func nameNote(name string) string { return "name " + name }
+
+// recipient reads the present or the former name of a message's address.
+func (e *Event) recipient() string { return cmp.Or(text(e.input, "to"), text(e.input, "recipient")) }
+
+// toolName gives the name that the policy knows a call by.
+func (h *hook) toolName(standing *authority.Standing) (name string, err error) {
+	if own := standing.Rulebook().Policy.Tool(ownMessageTool); h.tool != messageTool || own == nil || own.IsPattern {
+		return h.tool, nil
+	}
+	name, to := messageTool, h.recipient()
+	err = h.withFamily(func(f *family) {
+		toMain := h.agent != mainID && (to == MainAgent || to == teamLead)
+		if toMain || f.known(to) != nil || f.Note(nameNote(to)) != nil {
+			name = ownMessageTool
+		}
+	})
+	return name, err
+}
+
+// send lets a message's label reach the agent that it is for or, if that is named in another way, every one.
+func (f *family) send(from []*authority.Standing, to string) {
+	if to == MainAgent {
+		return
+	}
+	var readers []string
+	if a := f.known(to); a != nil {
+		readers = a.grants()
+	} else {
+		for _, a := range f.Agents {
+			readers = append(readers, a.grants()...)
+		}
+		for _, s := range f.Spawns {
+			readers = append(readers, s.Grant)
+		}
+	}
+	for _, reader := range readers {
+		for _, sender := range from {
+			f.Overhear(reader, sender.Grant())
+		}
+	}
+}
+
+// collect lets an agent's label reach one that has fetched its output, and need not be above it.
+func (f *family) collect(readers []pending, id string) {
+	if a := f.known(id); a != nil {
+		for _, reader := range readers {
+			for _, grant := range a.grants() {
+				f.Overhear(reader.standing.Grant(), grant)
+			}
+		}
+	}
+}
