@@ -37,7 +37,8 @@ func newRoom() *room {
 	// A body of many tiny values takes some 25 times its size while it is parsed and checked.
 	bodies := int64(3 * rawjson.MaxSize)
 	if limit := debug.SetMemoryLimit(-1); limit != math.MaxInt64 {
-		bodies = max(2*rawjson.MaxSize, limit/32)
+		// A party needs more than two of the largest, to start on one of unknown length beside its others.
+		bodies = max(9*rawjson.MaxSize/4, limit/32)
 	}
 	return &room{
 		agents: newShare(maxRequests), hosts: newShare(maxRequests), lasting: newShare(maxLasting),
@@ -47,10 +48,10 @@ func newRoom() *room {
 
 // place is what one request holds.
 type place struct {
-	room  *room
 	share *share
 	party party
-	bytes int64
+	// body is set if it is not small.
+	body *weighing
 }
 
 // enter finds room for a request and its body. Whether or not it fails, leave must follow.
@@ -58,7 +59,7 @@ func (m *room) enter(w http.ResponseWriter, r *http.Request, in *share, p party)
 	if err := in.take(r.Context(), p, 1, 0); err != nil {
 		return place{}, err
 	}
-	held, size := place{room: m, share: in, party: p}, sizeOf(r)
+	held, size := place{share: in, party: p}, sizeOf(r)
 	// One that is too large is refused unread.
 	if size <= small || size > rawjson.MaxSize {
 		return held, nil
@@ -66,7 +67,8 @@ func (m *room) enter(w http.ResponseWriter, r *http.Request, in *share, p party)
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience + time.Duration(size/slowestUpload)*time.Second))
 	err := m.bytes.take(r.Context(), p, size, bodyWait)
 	if err == nil {
-		held.bytes = size
+		held.body = &weighing{ReadCloser: r.Body, share: m.bytes, party: p, held: size}
+		r.Body = held.body
 	}
 	return held, err
 }
@@ -75,8 +77,8 @@ func (p place) leave() {
 	if p.share != nil {
 		p.share.give(p.party, 1)
 	}
-	if p.bytes > 0 {
-		p.room.bytes.give(p.party, p.bytes)
+	if p.body != nil {
+		p.body.keep(0)
 	}
 }
 
