@@ -33,7 +33,7 @@ func openStore(ctx context.Context, name string, create ifMissing) (_ journal.St
 	if scheme, _, isURL := strings.Cut(name, "://"); isURL {
 		return nil, fmt.Errorf("a store cannot be a %s:// URL; give the path of a SQLite file, or a postgres:// URL", scheme)
 	}
-	if strings.HasPrefix(name, "postgres:") || strings.HasPrefix(name, "host=") || strings.Contains(name, " dbname=") {
+	if looksLikeConnection(name) {
 		return nil, errors.New("a store in Postgres is given as postgres://user@host:5432/database")
 	}
 	if name == "" {

@@ -64,7 +64,7 @@ func Main() int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(os.Stderr, "vicar:", tree.Printable(err.Error()))
+	fmt.Fprintln(os.Stderr, "vicar:", tree.Printable(withoutPasswords(err.Error(), os.Args)))
 	if _, ok := errors.AsType[usageError](err); ok {
 		fmt.Fprintf(os.Stderr, "Usage: %s\nSee %s --help.\n", command.UseLine(), command.CommandPath())
 		return int(exitUsage)
