@@ -129,8 +129,8 @@ func (e *Engine) Grants(ctx context.Context, runID string) (views []*authority.V
 
 // Approvals lists the pending approvals of a run or, if runID is empty, of all runs. The oldest come first.
 func (e *Engine) Approvals(ctx context.Context, runID string) (pending []authority.PendingApproval, err error) {
-	runs := []string{runID}
-	if runID == "" {
+	runs, all := []string{runID}, runID == ""
+	if all {
 		if runs, err = e.waitingRuns(ctx); err != nil {
 			return nil, err
 		}
@@ -144,7 +144,8 @@ func (e *Engine) Approvals(ctx context.Context, runID string) (pending []authori
 			}
 			return err
 		})
-		if err != nil {
+		// A run may have been pruned or erased since it was listed.
+		if err != nil && (!all || !errors.Is(err, authority.ErrNotFound)) {
 			return nil, err
 		}
 		pending = append(pending, found...)

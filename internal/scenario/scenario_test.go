@@ -11,11 +11,18 @@ import (
 
 	"github.com/vicar/vicar/internal/api"
 	"github.com/vicar/vicar/internal/engine"
+	"github.com/vicar/vicar/internal/pgtest"
 	"github.com/vicar/vicar/internal/policy"
+	"github.com/vicar/vicar/journal/postgres"
 	"github.com/vicar/vicar/journal/sqlite"
 )
 
 const cases = "../../testdata/cases"
+
+func TestMain(m *testing.M) {
+	defer pgtest.Stop()
+	m.Run()
+}
 
 func wantAllPassed(t *testing.T, report Report) {
 	t.Helper()
@@ -44,6 +51,36 @@ func TestCasesOverHTTPAndSQLite(t *testing.T) {
 		web := httptest.NewServer(api.New(e, "admin"))
 		t.Cleanup(web.Close)
 		return &server{post: overHTTP(web), admin: "admin", wait: clock.advance, close: e.Close}, nil
+	}
+	wantAllPassed(t, run(t.Context(), connect, []string{cases}))
+}
+
+func TestCasesAcrossReplicasOnPostgres(t *testing.T) {
+	connect := func(p *policy.Policy) (*server, error) {
+		url, clock := pgtest.URL(t), newClock()
+		var replicas []poster
+		var stops []func()
+		for range 3 {
+			store, err := postgres.Open(t.Context(), url)
+			if err != nil {
+				return nil, err
+			}
+			e, err := engine.Open(engine.Config{Policy: p, Store: store, Now: clock.now})
+			if err != nil {
+				return nil, err
+			}
+			replicas, stops = append(replicas, direct(api.New(e, "admin"))), append(stops, e.Close, func() { store.Close() })
+		}
+		turn := 0
+		post := func(ctx context.Context, path, token string, body []byte) (int, []byte, error) {
+			turn++
+			return replicas[turn%len(replicas)](ctx, path, token, body)
+		}
+		return &server{post: post, admin: "admin", wait: clock.advance, close: func() {
+			for _, stop := range stops {
+				stop()
+			}
+		}}, nil
 	}
 	wantAllPassed(t, run(t.Context(), connect, []string{cases}))
 }
