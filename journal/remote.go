@@ -15,6 +15,12 @@ type Remote interface {
 	Now() time.Time
 }
 
+// Glancer is a Store in which a View may have to wait for others to end.
+type Glancer interface {
+	// Glance is View for a row or two. It never waits behind long reads.
+	Glance(ctx context.Context, read func(Reader) error) error
+}
+
 // Plan says what a transaction will need.
 type Plan struct {
 	// Known has the streams to lock, each with the number of the last event that the caller has.

@@ -61,14 +61,18 @@ var ErrUnknown = errors.New("that is neither the admin token nor a host key")
 
 // Ring tells whose a presented secret is.
 type Ring struct {
-	store journal.Store
+	view  func(context.Context, func(journal.Reader) error) error
 	admin []byte
 	now   func() time.Time
 }
 
 // NewRing knows a store's keys, and the admin token unless that is empty.
 func NewRing(store journal.Store, adminToken string) *Ring {
-	ring := &Ring{store: store, now: journal.Clock(store)}
+	ring := &Ring{view: store.View, now: journal.Clock(store)}
+	// One tenant's long reads must not keep another's revocation waiting at the door.
+	if glancer, ok := store.(journal.Glancer); ok {
+		ring.view = glancer.Glance
+	}
 	if adminToken != "" {
 		ring.admin = hashOf(adminToken)
 	}
@@ -90,7 +94,7 @@ func (r *Ring) Authenticate(ctx context.Context, secret string) (Key, error) {
 		return Key{}, ErrUnknown
 	}
 	var found *record
-	err := r.store.View(ctx, func(reader journal.Reader) (err error) {
+	err := r.view(ctx, func(reader journal.Reader) (err error) {
 		found, err = read(reader, name)
 		return err
 	})

@@ -39,11 +39,11 @@ func open(ctx context.Context, address string, create bool) (*Store, error) {
 	}
 	server := net.JoinHostPort(config.ConnConfig.Host, strconv.Itoa(int(config.ConnConfig.Port)))
 	s := &Store{name: "postgres://" + server + "/" + config.ConnConfig.Database, opened: time.Now()}
-	// The pools outlive ctx.
-	if s.writers, err = pgxpool.NewWithConfig(context.Background(), config); err == nil {
-		s.readers, err = pgxpool.NewWithConfig(context.Background(), config.Copy())
-	}
-	if err != nil {
+	var failed [3]error
+	s.writers, failed[0] = newPool(config, config.MaxConns)
+	s.readers, failed[1] = newPool(config, config.MaxConns)
+	s.glances, failed[2] = newPool(config, (config.MaxConns+1)/2)
+	if err := cmp.Or(failed[:]...); err != nil {
 		return nil, s.failure(err)
 	}
 	if err := s.prepare(ctx, create, migrations[:]); err != nil {
@@ -52,7 +52,14 @@ func open(ctx context.Context, address string, create bool) (*Store, error) {
 	return s, nil
 }
 
-// poolSize is the most connections for writing, and again for reading, unless the URL has pool_max_conns.
+// newPool takes no context, since a pool outlives the one that it was opened with.
+func newPool(config *pgxpool.Config, size int32) (*pgxpool.Pool, error) {
+	config = config.Copy()
+	config.MaxConns, config.MinConns = size, min(config.MinConns, size)
+	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// poolSize is the most connections for writing, and again for reading, unless the URL has pool_max_conns. Glances get half.
 const poolSize = 6
 
 var errMalformed = errors.New("it is not like postgres://user:password@host:5432/database; " +

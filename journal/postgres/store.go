@@ -20,9 +20,9 @@ import (
 type Store struct {
 	// name says which database this is, and holds no secret.
 	name string
-	// Long reads must not use up the connections that decisions need.
-	writers, readers *pgxpool.Pool
-	closed           atomic.Bool
+	// Long reads must not use up the connections that decisions and glances need.
+	writers, readers, glances *pgxpool.Pool
+	closed                    atomic.Bool
 
 	// The server's clock read epoch at opened, as last measured.
 	opened time.Time
@@ -31,6 +31,7 @@ type Store struct {
 
 var (
 	_ journal.Remote   = (*Store)(nil)
+	_ journal.Glancer  = (*Store)(nil)
 	_ journal.Importer = (*Store)(nil)
 )
 
@@ -43,7 +44,16 @@ const (
 
 // View implements journal.Store. Reads fail once the context is done.
 func (s *Store) View(ctx context.Context, read func(journal.Reader) error) error {
-	conn, err := s.start(ctx, s.readers, func(batch *pgx.Batch) {
+	return s.view(ctx, s.readers, read)
+}
+
+// Glance implements journal.Glancer.
+func (s *Store) Glance(ctx context.Context, read func(journal.Reader) error) error {
+	return s.view(ctx, s.glances, read)
+}
+
+func (s *Store) view(ctx context.Context, pool *pgxpool.Pool, read func(journal.Reader) error) error {
+	conn, err := s.start(ctx, pool, func(batch *pgx.Batch) {
 		batch.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
 		batch.Queue(`SELECT ` + planning)
 		s.queueFormat(batch)
@@ -111,7 +121,7 @@ func (s *Store) Files() []string { return nil }
 // Close implements journal.Store. A Tx or View that is under way may finish.
 func (s *Store) Close() error {
 	s.closed.Store(true)
-	for _, pool := range []*pgxpool.Pool{s.writers, s.readers} {
+	for _, pool := range []*pgxpool.Pool{s.writers, s.readers, s.glances} {
 		if pool.Stat().AcquiredConns() == 0 {
 			pool.Close()
 		} else {
