@@ -59,7 +59,7 @@ func toolchains() []toolchain {
 			"[go fmt, go list, go doc, go mod, go version, go clean, gofmt, goimports, golangci-lint, staticcheck]",
 			"{command: go env, except: [-w, -u]}",
 		}},
-		{markers: "package.json", sites: "https://developer.mozilla.org/ https://nodejs.org/ https://www.npmjs.com/", variables: "NODE_ENV", commands: []string{
+		{markers: "package.json", sites: "https://developer.mozilla.org/ https://nodejs.org/", variables: "NODE_ENV", commands: []string{
 			scripts("npm run, npm run-script, npm test, npm t, npm ci, npm ls"), "[" + nodeTools + ", node --version, npm --version]",
 			"[" + strings.ReplaceAll(nodeTools, "npx ", "") + "]",
 			`{command: [node --test, node --check], matches: 'node --\w+( [^-'']\S*| ''[^-''][^'']*'')*'}`,
@@ -81,7 +81,7 @@ func toolchains() []toolchain {
 		{markers: "Cargo.toml", libraries: "$home/.cargo/registry", sites: "https://docs.rs/ https://doc.rust-lang.org/", variables: "RUST_BACKTRACE RUST_LOG", commands: []string{
 			"[cargo build, cargo check, cargo test, cargo nextest, cargo bench, cargo run, cargo clippy, cargo fmt, cargo doc, cargo tree]",
 		}},
-		{markers: "pyproject.toml setup.py setup.cfg requirements*.txt Pipfile pytest.ini tox.ini test_*.py", sites: "https://docs.python.org/ https://pypi.org/", variables: "PYTHONPATH", commands: []string{
+		{markers: "pyproject.toml setup.py setup.cfg requirements*.txt Pipfile pytest.ini tox.ini test_*.py", sites: "https://docs.python.org/", variables: "PYTHONPATH", commands: []string{
 			"[pytest, ruff, mypy, pyright, black, isort, flake8, pylint, tox, pip list, pip show, python --version, python3 --version," + nextLine +
 				".venv/bin/pytest, .venv/bin/ruff, .venv/bin/mypy]",
 			"{command: [python -m, python3 -m, .venv/bin/python -m]," + nextLine +
