@@ -66,10 +66,11 @@ func (s session) cycling(tool, args, result string, count int) measure.Work {
 
 func history(dir string) {
 	fmt.Println("A call and its result on SQLite, late in a run")
-	called, vouched, remembered := newSession(dir), newSession(dir), newSession(dir)
+	called, vouched, remembered, written := newSession(dir), newSession(dir), newSession(dir), newSession(dir)
 	together(64, func(int) { called.call("open", `{"id": "id-1"}`, `"A page."`) })(100_000)
 	vouched.vouch(10_000)
 	remembered.remember(10_000)
+	written.remember(10_000)
 	for _, c := range []struct {
 		name               string
 		late               session
@@ -79,7 +80,8 @@ func history(dir string) {
 		{"after 100,000 calls", called, "open", `{"id": "id-%d"}`, `"A page."`, 10},
 		{"after 10,000 vouched values", vouched, "open", `{"id": "id-%d"}`, `"A page."`, 10_000},
 		{"memory_read after 10,000 entries", remembered, "memory_read", `{"topic": "notes", "key": "key-%d"}`, "", 10_000},
-		{"memory_write after 10,000 entries", remembered, "memory_write", `{"topic": "notes", "key": "key-%d", "text": "Ring back."}`, "", 10_000},
+		{"memory_write after 10,000 entries", written, "memory_write", `{"topic": "notes", "key": "key-%d", "text": "Ring back."}`, "", 10_000},
+		{"memory_write by the grant that read them one by one", remembered, "memory_write", `{"topic": "notes", "key": "key-%d", "text": "Ring back."}`, "", 10_000},
 	} {
 		early := newSession(dir)
 		times := measure.Each(early.cycling(c.tool, c.args, c.result, 10), c.late.cycling(c.tool, c.args, c.result, c.count))
@@ -89,4 +91,5 @@ func history(dir string) {
 	called.close()
 	vouched.close()
 	remembered.close()
+	written.close()
 }

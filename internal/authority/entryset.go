@@ -1,49 +1,81 @@
 package authority
 
 import (
+	"bytes"
 	"cmp"
 	"iter"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // EntrySet is a set of memory entries, by their numbers in one stream. It is
 // sorted ranges that do not touch, so having read a whole topic takes little room.
 type EntrySet [][2]int64
 
-func newEntrySet(numbers ...int64) EntrySet {
-	set := make(EntrySet, len(numbers))
-	for i, n := range numbers {
-		set[i] = [2]int64{n, n}
+func newEntrySet(numbers ...int64) (set EntrySet) {
+	for _, n := range slices.Sorted(slices.Values(numbers)) {
+		set = set.add([2]int64{n, n})
 	}
-	return set.merged()
+	return set
 }
 
-func (s EntrySet) merged() (merged EntrySet) {
-	slices.SortFunc(s, func(a, b [2]int64) int { return cmp.Compare(a[0], b[0]) })
-	for _, span := range s {
-		if last := len(merged) - 1; last >= 0 && span[0] <= merged[last][1]+1 {
-			merged[last][1] = max(merged[last][1], span[1])
-		} else {
-			merged = append(merged, span)
-		}
+// add appends a range that starts at or after all that s has. It may change s in place.
+func (s EntrySet) add(span [2]int64) EntrySet {
+	if last := len(s) - 1; last >= 0 && span[0] <= s[last][1]+1 {
+		s[last][1] = max(s[last][1], span[1])
+		return s
 	}
-	return merged
+	return append(s, span)
 }
 
 func (s EntrySet) union(other EntrySet) EntrySet {
 	if s.covers(other) {
 		return s
 	}
-	return slices.Concat(s, other).merged()
+	both := make(EntrySet, 0, len(s)+len(other))
+	for len(s) > 0 && len(other) > 0 {
+		if s[0][0] > other[0][0] {
+			s, other = other, s
+		}
+		both, s = both.add(s[0]), s[1:]
+	}
+	// Past the ranges that the last one reaches, the rest is copied whole.
+	rest := s
+	if len(rest) == 0 {
+		rest = other
+	}
+	for ; len(rest) > 0 && len(both) > 0 && rest[0][0] <= both[len(both)-1][1]+1; rest = rest[1:] {
+		both = both.add(rest[0])
+	}
+	return append(both, rest...)
 }
 
-// extend adds a number above all that s has. It may change s in place.
-func (s EntrySet) extend(n int64) EntrySet {
-	if last := len(s) - 1; last >= 0 && s[last][1]+1 == n {
-		s[last][1] = n
-		return s
+// MarshalText writes the ranges, as in 1-5,9. Every entry stores such a set, so it is kept short.
+func (s EntrySet) MarshalText() ([]byte, error) {
+	text := make([]byte, 0, 8*len(s))
+	for _, span := range s {
+		if text = strconv.AppendInt(text, span[0], 10); span[1] > span[0] {
+			text = strconv.AppendInt(append(text, '-'), span[1], 10)
+		}
+		text = append(text, ',')
 	}
-	return append(s, [2]int64{n, n})
+	return bytes.TrimSuffix(text, []byte(",")), nil
+}
+
+// UnmarshalText is the reverse of MarshalText.
+func (s *EntrySet) UnmarshalText(text []byte) error {
+	*s = nil
+	for span := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' }) {
+		from, to, _ := strings.Cut(span, "-")
+		first, firstErr := strconv.ParseInt(from, 10, 64)
+		last, lastErr := strconv.ParseInt(cmp.Or(to, from), 10, 64)
+		if err := cmp.Or(firstErr, lastErr); err != nil {
+			return err
+		}
+		*s = s.add([2]int64{first, last})
+	}
+	return nil
 }
 
 func (s EntrySet) minus(other EntrySet) (rest EntrySet) {

@@ -32,7 +32,11 @@ func TestEntrySetsAgreeWithBits(t *testing.T) {
 				t.Fatalf("%07b is %v, with the ids %v", a, s, ids)
 			}
 		}
-		if !slices.Equal(s, setOfBits(a)) || !slices.Equal(s.extend(8), setOfBits(a|1<<7)) {
+		var again EntrySet
+		if decode(encode(s), &again); !slices.Equal(again, s) {
+			t.Fatalf("%v is stored as %s", s, encode(s))
+		}
+		if !slices.Equal(s, setOfBits(a)) || !slices.Equal(s.add([2]int64{8, 8}), setOfBits(a|1<<7)) {
 			t.Fatalf("%07b became %v", a, s)
 		}
 	}

@@ -85,7 +85,7 @@ func (m *Memory) Revoke(id string) (*Step, *Withdrawal, error) {
 	var derived []*Entry
 	for _, entry := range m.after(number, func(entry *Entry) bool { entry.Text = ""; return entry.Label.Read != nil }) {
 		if entry.Label.Read.Meets(set) {
-			set, derived = set.extend(entry.Number), append(derived, entry)
+			set, derived = set.add([2]int64{entry.Number, entry.Number}), append(derived, entry)
 		}
 	}
 	withdrawal := &Withdrawal{Entries: slices.Collect(set.IDs(m.stream)), Set: set}
