@@ -141,7 +141,7 @@ func TestChangedRowsAreFound(t *testing.T) {
 	}
 	for _, row := range rows {
 		changed, added := row, row
-		changed.Value, added.Key = []byte(strings.NewReplacer("1", "2", "2", "1", "6", "7", "[]", "{}").Replace(string(row.Value))), "forged"
+		changed.Value, added.Key = []byte(strings.NewReplacer("1", "2", "2", "1", "6", "7", "[]", "{}", `""`, `"9"`).Replace(string(row.Value))), "forged"
 		put(changed)
 		wantError(t, verify(r, audit.Checks{Rows: true}), "is not what the events add up to")
 		put(journal.Row{Kind: row.Kind, Stream: row.Stream, Key: row.Key})
