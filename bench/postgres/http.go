@@ -27,7 +27,8 @@ func overHTTP(url string, runs int) *contender {
 	}) {
 		request := measure.Must(http.NewRequest(http.MethodPost, servers[rand.N(replicas)].URL+path, strings.NewReader(body)))
 		request.Header.Set("Authorization", "Bearer "+token)
-		response := measure.Must(client.Do(request))
+		response, err := client.Do(request)
+		measure.Must(0, err)
 		defer response.Body.Close()
 		if check(json.UnmarshalRead(response.Body, &answer)); response.StatusCode != http.StatusOK {
 			panic(response.Status)
