@@ -1,10 +1,10 @@
 // Package vicar gives each AI agent and sub-agent only the authority that its task
 // needs, and checks every call in one place. It keeps six laws:
 //
-//  1. No grant, no call. What cannot be parsed, evaluated or recorded is refused.
+//  1. No grant, no call. Any failure on the way to a decision refuses.
 //  2. Authority only shrinks from parent to child.
-//  3. What a descendant spends, every ancestor has spent.
-//  4. What an agent has read follows its words everywhere.
+//  3. Spending counts against each budget up to the root.
+//  4. An agent's words carry the label of all that it has read.
 //  5. Revocation is immediate, for the whole subtree.
 //  6. What was answered survives a crash.
 //

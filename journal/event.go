@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 )
 
-// Event is one entry of a stream. The chain covers its header and a salted
-// digest of its body, so a body can be erased without breaking the chain.
+// Event is one entry of a stream. The body enters the chain only through a
+// salted digest, which is why erasing it leaves the chain whole.
 type Event struct {
 	Stream string
 	// Seq counts from 1, with no gaps.

@@ -1,4 +1,4 @@
-// Command gateway measures vicar's /mcp against a relay made of the Go SDK's server and client,
+// Command gateway measures vicar's /mcp against a bare proxy that is built with the Go SDK,
 // which checks and records nothing. Arguments choose workloads by name. It needs Linux.
 package main
 

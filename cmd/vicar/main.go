@@ -1,4 +1,4 @@
-// Command vicar decides what each AI agent and sub-agent may do, at the moment it acts.
+// Command vicar checks the calls of AI agents and their sub-agents against a policy.
 package main
 
 import (

@@ -17,7 +17,7 @@ var (
 	errCaseVariant = errors.New("two argument names differ in letter case alone")
 )
 
-// parseArguments reads an object, or a string that holds one. Nothing, null or a blank string is {}.
+// parseArguments reads an object, which may come quoted as a string. Nothing, null or a blank string is {}.
 func parseArguments(raw []byte) (rawjson.Value, error) {
 	args, err := parseOrEmpty(raw)
 	if args.Kind() == rawjson.String {

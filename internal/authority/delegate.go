@@ -91,7 +91,7 @@ func checkShape(shape Shape, fresh, byHost bool) error {
 	return nil
 }
 
-// delegationKey is the same for the same request with the same key from the same grant.
+// delegationKey identifies a keyed request, so that a grant which repeats it gets no second child.
 func (s *Standing) delegationKey(request *DelegateRequest, d *Delegation) string {
 	parts := []string{s.origin.Salt, s.grant.ID, request.Key, request.Task, d.offer.ttl.String(), string(encode(d.records))}
 	terms := *d.terms

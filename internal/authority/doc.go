@@ -2,8 +2,8 @@
 //
 //  1. No grant, no call. What cannot be parsed or evaluated is refused.
 //  2. Authority only shrinks on its way down.
-//  3. What a descendant spends, every ancestor has spent.
-//  4. Trust is never gained in transit.
+//  3. Spending counts against each budget up to the root.
+//  4. Passing text on does not clean it.
 //  5. Once a grant is revoked, nothing is allowed or released below it.
 //  6. The events are the state.
 //

@@ -100,7 +100,7 @@ func (r *Run) Renew(id, ttl string, now int64) (*Step, error) {
 	return step, nil
 }
 
-// Token gives a grant another token, for a host that resumes a run.
+// Token adds a token to a grant, since a host that has lost the first cannot read it back.
 func (r *Run) Token(id, tokenHash string, now int64) (*Step, error) {
 	g, err := r.find(id)
 	if err != nil {

@@ -151,7 +151,7 @@ func (o *offer) escalation(parent *grant, agent string) *Refusal {
 	return nil
 }
 
-// overreach refuses a request that names more budget or time than the parent has left.
+// overreach refuses a request whose caps or lifetime exceed the parent's remainder.
 func (r *Run) overreach(parent *grant, o *offer, now int64) *Refusal {
 	const beyond = "the request names more %s than %s has left to give, which is %v"
 	for counter := range policy.Counters {

@@ -21,7 +21,7 @@ const (
 	Unknown Outcome = "unknown"
 )
 
-// Report is what a tool or an agent gave back. An error is treated exactly as an output.
+// Report is what a tool or an agent gave back. Errors pass the same checks as outputs.
 type Report struct {
 	Outcome Outcome
 	Output  rawjson.Value

@@ -29,7 +29,7 @@ type Result struct {
 	Whole rawjson.Value
 }
 
-// Tools lists the server-run and built-in tools that a token's grant may call.
+// Tools lists what a token's grant may call here: servers' tools, and vicar's own.
 func (g *Gateway) Tools(ctx context.Context, token string) ([]Tool, error) {
 	r := &request{token: token}
 	var err error

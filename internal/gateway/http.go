@@ -18,7 +18,7 @@ import (
 // writeTimeout is how long a client may leave an event unread.
 const writeTimeout = 30 * time.Second
 
-// ServeHTTP serves Streamable HTTP, for the grant whose token comes with each request.
+// ServeHTTP speaks Streamable HTTP. Each request's token chooses its grant.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	out := &response{w: w, accepts: hr.Header.Get("Accept")}
 	if !sameSite(hr) {

@@ -9,8 +9,8 @@ import (
 	"github.com/vicar/vicar/internal/tree"
 )
 
-// Folder is a folder as a policy writes it, in which $fact stands for one path
-// part, or at the start for a whole folder.
+// Folder is a folder as a policy writes it, with facts still to fill in. A leading
+// $fact is an absolute folder, and any other stays between two slashes.
 type Folder struct{ template template }
 
 // CompileFolder reads a folder. A relative one starts from origin.Dir.

@@ -42,7 +42,7 @@ func (r *Rule) Limits() iter.Seq2[string, *Limit] {
 	}
 }
 
-// Open reports whether the rule can hold for a target that it does not name.
+// Open reports whether some form of the rule lets unnamed targets through.
 func (r *Rule) Open() bool {
 	return r == nil || slices.ContainsFunc(r.mappings, func(m *mapping) bool { return m.others != nil })
 }

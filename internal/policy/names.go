@@ -25,7 +25,7 @@ func checkName(at *tree.Node, name string) error {
 
 func isPattern(name string) bool { return strings.Contains(name, "*") }
 
-// index resolves a name to its exact entry, else to the first pattern that fits.
+// index finds a name's entry. Exact keys win, then patterns in the file's order.
 type index[T any] struct {
 	// exact holds every entry by its key, patterns included.
 	exact    map[string]*T
