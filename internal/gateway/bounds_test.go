@@ -105,10 +105,19 @@ func TestAServerThatNeverGaveAListIsStillCalled(t *testing.T) {
 		script.listing.Store(listing)
 		asking := &request{standing: must(r.engine.Standing(r.Context(), r.root.Token))}
 		link := must(r.link(r.Context(), asking, r.engine.Policy().Servers["s"]))
-		link.slow.Store(true) // This only shortens the wait.
 		r.equal("the answer after "+listing, r.tool("echo", "{}").text(), "{}")
 		r.equal("the tool is listed", link.Cached(upstream.Tools).Find("echo") != nil, false)
 	}
+}
+
+func TestOnlyTheFirstCallWaitsForAListThatNeverComes(t *testing.T) {
+	r, script := newHTTPRig(t, anyLookup)
+	script.listing.Store("nothing")
+	for range 4 {
+		r.equal("the answer", r.tool("echo", "{}").text(), "{}")
+	}
+	r.eventually("the list goes on in the background", func() bool { return r.count("tools/list") >= 2 })
+	r.equal("the lists asked for", r.count("tools/list"), 2)
 }
 
 func TestACompletionIsDecidedAsACall(t *testing.T) {

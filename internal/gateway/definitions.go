@@ -83,14 +83,12 @@ func (g *Gateway) offered(ctx context.Context, l *link, kind upstream.Kind, name
 		return nil, fmt.Errorf("%w: %w", engine.ErrUnavailable, err)
 	}
 	if known.Accepted == "" {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, l.patience(false))
-		defer cancel()
+		return g.listIfQuick(ctx, l, kind).Find(name), nil
 	}
 	list, err := l.Known(ctx, kind)
 	l.slow.Store(err != nil)
 	switch item := list.Find(name); {
-	case item != nil || known.Accepted == "":
+	case item != nil:
 		return item, nil
 	case known.Offered != "":
 		return nil, errChanged
@@ -102,6 +100,23 @@ func (g *Gateway) offered(ctx context.Context, l *link, kind upstream.Kind, name
 		return nil, &upstream.Fault{Server: l.server, Cause: cause + " when vicar asked for its " + kind.Field() + ", to see that this one is unchanged"}
 	}
 	return nil, nil
+}
+
+// listIfQuick gives a list that a call can do without, or nil. A late one is fetched in the background.
+func (g *Gateway) listIfQuick(ctx context.Context, l *link, kind upstream.Kind) *upstream.List {
+	patience := patienceSlow
+	if l.WantsMirrors(ctx) {
+		patience = l.patience(false)
+	} else if l.overdue[kind].Load() {
+		return nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	list, err := l.Known(waiting, kind)
+	if l.slow.Store(err != nil); err != nil && waiting.Err() != nil && !l.overdue[kind].Load() {
+		return g.fetch(ctx, l, kind, 0)
+	}
+	return list
 }
 
 // holdToAccepted marks the items that are as they were accepted, or are new. It records how the others differ.

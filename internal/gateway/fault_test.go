@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/mcpwire"
 )
 
 const anyWrite = `
@@ -71,6 +72,16 @@ func TestClosingRecordsTheCallsUnderWay(t *testing.T) {
 		r.refuses(<-done, outcomeUnknown)
 		r.equal("the status afterwards", r.tool("echo", "{}").status, http.StatusServiceUnavailable)
 	})
+}
+
+func TestAClientThatClosesItsInputGetsEvenASlowAnswer(t *testing.T) {
+	t.Parallel()
+	r, _ := newHTTPRig(t, anyWrite)
+	in := string(mcpwire.Request("1", "tools/call", `{"name":"slow"}`)) + string(mcpwire.Request("2", "tools/call", `{"name":"exact"}`))
+	var out strings.Builder
+	r.equal("the error", r.ServeStdio(r.Context(), r.root.Token, strings.NewReader(in), &out), nil)
+	r.has(out.String(), `"done"`, exactResult)
+	r.equal("the outcomes", r.outcomes(), "ok ok")
 }
 
 func TestAFloodStillEndsInItsAnswer(t *testing.T) {

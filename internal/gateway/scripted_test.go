@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -111,6 +112,9 @@ func (s *scripted) call(m *mcpwire.Message, secret string, say func([]byte)) boo
 	case "crash":
 		return false
 	case "hang":
+	case "slow":
+		time.Sleep(9 * time.Second)
+		text("done")
 	case "fail":
 		say(mcpwire.Failure(m.ID.Raw(), `{"code":7,"message":`+args.Get("text").Raw()+`,"data":[1]}`))
 	case "chatter":

@@ -9,14 +9,10 @@ import (
 	"errors"
 	"io"
 	"sync"
-	"time"
 
 	"github.com/vicar/vicar/internal/mcpwire"
 	"github.com/vicar/vicar/internal/rawjson"
 )
-
-// lastCallsGrace is how long the requests under way may take once their client has closed its end.
-const lastCallsGrace = 8 * time.Second
 
 // pipe is a client on a pair of streams.
 type pipe struct {
@@ -34,18 +30,14 @@ type pipe struct {
 }
 
 // ServeStdio serves one client, a message to a line, for a token's grant. When in ends, it answers
-// the requests under way and returns. When ctx ends, it cuts them off, and leaves a read of in behind.
+// the requests under way, however long their servers may take, and returns. When ctx ends, it cuts
+// them off, and leaves a read of in behind.
 func (g *Gateway) ServeStdio(ctx context.Context, token string, in io.Reader, out io.Writer) error {
-	ctx, cutOff := context.WithCancel(ctx)
-	defer cutOff()
 	hungUp, hangUp := context.WithCancel(ctx)
 	p := &pipe{g: g, session: sessionKey{token, rand.Text()}, hungUp: hungUp, out: out}
 	defer g.endSession(p.session)
-	defer func() {
-		hangUp()
-		defer time.AfterFunc(lastCallsGrace, cutOff).Stop()
-		p.serving.Wait()
-	}()
+	defer p.serving.Wait()
+	defer hangUp()
 	lines, failed := make(chan parsedLine), make(chan error, 1)
 	go func() { failed <- readLines(ctx, in, lines) }()
 	for {

@@ -144,6 +144,12 @@ func (c *Client) try(ctx context.Context, request *Request) (rawjson.Value, erro
 	return conn.do(ctx, request)
 }
 
+// WantsMirrors reports whether the server may turn away a call that lacks the headers which its list asks for.
+func (c *Client) WantsMirrors(ctx context.Context) bool {
+	conn, err := c.connection(ctx)
+	return err == nil && conn.modern() && c.settings.Command == nil
+}
+
 func (c *Client) explain(err error) error {
 	if _, answered := errors.AsType[*RPCError](err); answered || err == nil {
 		return err
