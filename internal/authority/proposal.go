@@ -154,21 +154,23 @@ func malformed(tool string, cause error) *Refusal {
 func (s *Standing) match(p *Proposal) (again bool) {
 	tool := p.permit.Tool
 	p.traits = &tool.Traits
+	var when limit.Match
 	for i := range tool.Cases {
 		p.env.Writes = tool.Cases[i].Effect == policy.Write
 		if match := tool.Cases[i].When.Check(p.args, &p.env); match.Holds() {
 			if p.traits = &tool.Cases[i].Traits; match.Drop != nil {
 				return p.drop(match.Drop)
 			}
+			when = match
 			break
 		}
 	}
 	p.env.Writes = p.traits.Effect == policy.Write
 	// Only a refusal needs the levels one by one, to say whose rule it was.
-	if again, failed, _ := p.meet(p.permit.merged); failed < 0 {
+	if again, failed, _ := p.meet(p.permit.merged, &when); failed < 0 {
 		return again
 	}
-	again, failed, match := p.meet(p.permit.Levels)
+	again, failed, match := p.meet(p.permit.Levels, &when)
 	if failed >= 0 {
 		p.outOfBounds = s.outOfBounds(p.name, p.permit.Levels[failed], &match)
 	}
@@ -176,9 +178,10 @@ func (s *Standing) match(p *Proposal) (again bool) {
 }
 
 // meet is match for some levels. failed is the first that does not hold, or -1.
-func (p *Proposal) meet(levels []Level) (again bool, failed int, match limit.Match) {
+// when is how the call met its case, if any. The policy wrote those limits, so they bound too.
+func (p *Proposal) meet(levels []Level, when *limit.Match) (again bool, failed int, match limit.Match) {
 	needsBounds := p.traits.IfTainted == policy.KnownTargets || len(p.permit.Tool.Vouches) > 0
-	trusted := make([]limit.Match, 0, 2)
+	trusted := append(make([]limit.Match, 0, 3), *when)
 	for i := range levels {
 		switch match = levels[i].Rule.Check(p.args, &p.env); {
 		case !match.Holds():

@@ -8,6 +8,11 @@ policy:
     reply: {trusted: true, if_tainted: known_targets, free: [text], pins: {thread: thread}}
     search: {effect: fetch, free: [query]}
     save: {trusted: true, if_tainted: known_targets, base: {path: /srv/vicar-example}}
+    http:
+      cases:
+        - {when: {method: {equals: GET}, url: {url: "https://docs.example.com/"}}, effect: fetch}
+        - {when: {method: {one_of: [GET, HEAD]}, url: any}, effect: fetch}
+        - {when: {method: any, url: {url: "https://wiki.example.com/"}}, if_tainted: known_targets}
   agents:
     assistant:
       allow:
@@ -17,6 +22,7 @@ policy:
         reply:
         search:
         save:
+        http:
         limited:
           - {range: {min: 1, max: 5}}
           - {ceiling: {max: 5}}
@@ -37,6 +43,16 @@ cases:
       - {as: assistant, call: limited, args: {shape: abc}, expect: ask}
       - {as: assistant, call: limited, args: {other: guest}, expect: ask}
       - {as: assistant, call: limited, args: {first: abc}, expect: ask}
+
+  - name: the limits of the case that holds bound targets, and those of other cases do not
+    steps:
+      - {start: assistant, task: "Read https://news.example.com/a", inputs: [{source: chat, text: Hello}]}
+      - {as: assistant, call: http, args: {method: GET, url: "https://docs.example.com/a", body: ""}}
+      - {as: assistant, call: http, args: {method: GET, url: "https://news.example.com/a"}}
+      - {as: assistant, call: http, args: {method: GET, url: "https://other.example.com/a"}, expect: ask}
+      - {as: assistant, call: http, args: {method: GET, url: "https://wiki.example.com/a"}, expect: ask}
+      - {as: assistant, call: http, args: {method: PUT, url: "https://wiki.example.com/a"}, expect: ask}
+      - {as: assistant, call: http, args: {method: PUT, url: "https://docs.example.com/a"}, expect: ask}
 
   - name: a pin is a known target, and a fetch needs none
     steps:
