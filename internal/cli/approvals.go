@@ -19,6 +19,9 @@ func approvalsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "approvals", Short: "List the calls that wait for approval, oldest first", Args: takes(0, 0)}
 	run := command.Flags().String("run", "", "list only this run's")
 	return onEngine(command, func(ctx context.Context, e *engine.Engine, out *output, _ []string) error {
+		if err := resolveLast(ctx, e.Store(), run); err != nil {
+			return err
+		}
 		pending, err := e.Approvals(ctx, *run)
 		if err != nil {
 			return err

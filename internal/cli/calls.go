@@ -44,12 +44,15 @@ func callsCommand() *cobra.Command {
 			for _, call := range calls {
 				rows = append(rows, []string{call.ID, when(call.Time), clip(call.Tool, 40), string(call.Outcome), clip(call.Targets.Raw(), 120)})
 			}
-			if len(calls) == 0 {
-				out.line("There is no such call.")
-				return
-			}
-			if out.table(rows); *unknown {
-				out.line("Once you know how one went: vicar calls settle CALL ok, or vicar calls settle CALL error")
+			switch {
+			case len(calls) == 0 && *unknown:
+				out.line("No write has an unknown outcome.")
+			case len(calls) == 0:
+				out.line("No call was allowed in this run.")
+			default:
+				if out.table(rows); *unknown {
+					out.line("Once you know how one went: vicar calls settle CALL ok, or vicar calls settle CALL error")
+				}
 			}
 		})
 	})

@@ -23,6 +23,9 @@ func memoryListCommand() *cobra.Command {
 	command.Flags().StringVar(&filter.Run, "run", "", "list only those that this run could read")
 	command.Flags().StringVar(&filter.Topic, "topic", "", "list only this topic's")
 	return onEngine(command, func(ctx context.Context, e *engine.Engine, out *output, _ []string) error {
+		if err := resolveLast(ctx, e.Store(), &filter.Run); err != nil {
+			return err
+		}
 		entries, err := e.ListMemory(ctx, filter)
 		if err != nil {
 			return err

@@ -19,7 +19,11 @@ func revokeCommand() *cobra.Command {
 	return onEngine(command, func(ctx context.Context, e *engine.Engine, out *output, args []string) error {
 		grant := args[0]
 		if authority.StreamOf(grant) == "" {
-			grant = authority.RootOf(grant)
+			run, err := findRunWithGrants(ctx, e.Store(), grant)
+			if err != nil {
+				return err
+			}
+			grant = authority.RootOf(run.ID)
 		}
 		answer, err := e.Revoke(ctx, grant, *reason)
 		if err != nil {

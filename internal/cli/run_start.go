@@ -97,7 +97,7 @@ func readText(name string, from io.Reader) (string, error) {
 
 // goOn resumes a run. The flags that started it may be given again, but cannot change it.
 func (l *launch) goOn(ctx context.Context, text string) (none runner.Result, _ error) {
-	run, err := findRun(ctx, l.engine.Store(), l.resume)
+	run, err := findRunWithGrants(ctx, l.engine.Store(), l.resume)
 	if err != nil {
 		return none, err
 	}

@@ -35,15 +35,9 @@ func treeCommand() *cobra.Command {
 }
 
 func readTree(ctx context.Context, e *engine.Engine, name string) (root *audit.Node, err error) {
-	run, err := findRun(ctx, e.Store(), name)
+	run, err := findRunWithGrants(ctx, e.Store(), name)
 	if err != nil {
 		return nil, err
-	}
-	if run.Erased {
-		return nil, audit.Erased(run.ID)
-	}
-	if run.Refusal != nil {
-		return nil, fmt.Errorf("run %s was not allowed to start: %s: %s", run.ID, run.Refusal.Code, run.Refusal.Message)
 	}
 	grants, err := e.Grants(ctx, run.ID)
 	if err != nil {
@@ -71,6 +65,33 @@ func findRun(ctx context.Context, store journal.Store, name string) (run *audit.
 		return nil
 	})
 	return run, err
+}
+
+// findRunWithGrants is findRun, but says why if the run that it finds has no grants to work on.
+func findRunWithGrants(ctx context.Context, store journal.Store, name string) (*audit.Run, error) {
+	run, err := findRun(ctx, store, name)
+	if err != nil {
+		return nil, err
+	}
+	if run.Erased {
+		return nil, audit.Erased(run.ID)
+	}
+	if run.Refusal != nil {
+		return nil, fmt.Errorf("run %s was not allowed to start: %s: %s", run.ID, run.Refusal.Code, run.Refusal.Message)
+	}
+	return run, nil
+}
+
+// resolveLast replaces the word last in an optional --run flag.
+func resolveLast(ctx context.Context, store journal.Store, name *string) error {
+	if *name != "last" {
+		return nil
+	}
+	run, err := findRunWithGrants(ctx, store, *name)
+	if err == nil {
+		*name = run.ID
+	}
+	return err
 }
 
 func drawRun(out *output, root *audit.Node) {
