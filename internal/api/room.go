@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/vicar/vicar/internal/authority"
+	"github.com/vicar/vicar/internal/keys"
 	"github.com/vicar/vicar/internal/rawjson"
 )
 
@@ -133,7 +134,7 @@ func (s *Server) findStanding(r *http.Request, token string) (authority.Standing
 // bounded counts another door's requests. Those with no grant's token in their header are all one party.
 func (s *Server) bounded(door http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p, _ := s.partyOf(r, bearer(r))
+		p, _ := s.partyOf(r, keys.Bearer(r.Header))
 		held, err := s.room.enter(w, r, s.room.lasting, p)
 		defer held.leave()
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/vicar/vicar/internal/engine"
@@ -68,7 +67,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, routes []route) {
 		turnAway(w, r, errMethod)
 		return
 	}
-	route, request := &routes[at], &request{Request: r, token: bearer(r)}
+	route, request := &routes[at], &request{Request: r, token: keys.Bearer(r.Header)}
 	held, err := s.admit(w, request, route)
 	defer held.leave()
 	if err == nil && route.body != nil {
@@ -108,13 +107,4 @@ func (s *Server) admit(w http.ResponseWriter, r *request, route *route) (place, 
 		return s.room.enter(w, r.Request, s.room.lasting, p)
 	}
 	return s.room.enter(w, r.Request, s.room.agents, p)
-}
-
-func bearer(r *http.Request) string {
-	if values := r.Header["Authorization"]; len(values) == 1 {
-		if scheme, token, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
-			return strings.TrimSpace(token)
-		}
-	}
-	return ""
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/vicar/vicar/internal/engine"
+	"github.com/vicar/vicar/internal/wholefile"
 	"github.com/vicar/vicar/journal"
 )
 
@@ -43,16 +44,12 @@ func adminToken(store journal.Store) (token, source string, err error) {
 // createOnce makes an owner-only file, unless there is one. The link lets it appear
 // whole, so two processes that start together both read the same text.
 func createOnce(file, text string) error {
-	draft, err := os.CreateTemp(filepath.Dir(file), ".vicar-*")
+	draft, err := wholefile.Draft(filepath.Dir(file), ".vicar-*", []byte(text))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(text)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err = os.Link(draft.Name(), file); errors.Is(err, fs.ErrExist) {
+	defer os.Remove(draft)
+	if err = os.Link(draft, file); errors.Is(err, fs.ErrExist) {
 		return nil
 	}
 	return err

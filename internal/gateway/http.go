@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vicar/vicar/internal/keys"
 	"github.com/vicar/vicar/internal/mcpwire"
 	"github.com/vicar/vicar/internal/rawjson"
 )
@@ -88,7 +89,7 @@ func readRequest(w http.ResponseWriter, hr *http.Request) (*request, *reply) {
 
 // admitHTTP finds a message's client and grant, and holds its headers against its body.
 func (g *Gateway) admitHTTP(hr *http.Request, r *request) *reply {
-	r.header, r.session.token = hr.Header, bearer(hr.Header)
+	r.header, r.session.token = hr.Header, keys.Bearer(hr.Header)
 	// A client whose token goes in _meta has only its session's id to send with a notification or a response.
 	bySession := !r.IsRequest() && hr.Method == http.MethodPost && hr.Header.Get(mcpwire.HeaderSession) != ""
 	if !bySession || r.metaText(metaToken) != "" || r.session.token != "" {
@@ -106,14 +107,6 @@ func (g *Gateway) admitHTTP(hr *http.Request, r *request) *reply {
 		}
 	}
 	return nil
-}
-
-func bearer(header http.Header) string {
-	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || len(header["Authorization"]) > 1 {
-		return ""
-	}
-	return strings.TrimSpace(token)
 }
 
 // serveSession opens a legacy session's stream of changes, or ends the session.

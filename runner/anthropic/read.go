@@ -32,15 +32,7 @@ type block struct {
 
 func read(response *http.Response, onText func(string)) (*runner.Response, error) {
 	t := &turn{text: wire.Text{On: onText}, byIndex: map[int64]*block{}}
-	whole, err := wire.Whole(response)
-	switch {
-	case err != nil:
-		err = wire.Interrupted(err)
-	case whole != nil:
-		err = t.readWhole(response, whole)
-	default:
-		err = t.readStream(response)
-	}
+	err := wire.Read(response, t.readStream, t.readWhole)
 	if err == nil && t.stop == sdk.StopReasonRefusal {
 		err = errors.New("the provider declined to answer")
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/vicar/vicar/internal/claudecode"
 	"github.com/vicar/vicar/internal/policy"
 	"github.com/vicar/vicar/internal/rawjson"
+	"github.com/vicar/vicar/internal/wholefile"
 )
 
 // SettingsFile is where a project's hooks are, from its top.
@@ -122,24 +123,8 @@ func (p Project) writeOrRemoveSettings(s *settings) error {
 
 // writeSettings replaces the file in one step, since a running client reads it as soon as it changes.
 func (p Project) writeSettings(text []byte) error {
-	path, mode := p.settingsPath(), fs.FileMode(0o644)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	if err := os.MkdirAll(filepath.Dir(p.settingsPath()), 0o777); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "settings-*.tmp")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(text)
-	if err = errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return wholefile.Replace(p.settingsPath(), text)
 }

@@ -32,9 +32,19 @@ func BaseURL(variable string) (string, error) {
 	return base, nil
 }
 
-// Whole gives the body of a server that ignored the wish for a stream. If it
-// is a stream, Whole gives nil, and leaves the response for an SDK to decode.
-func Whole(response *http.Response) ([]byte, error) {
+// Read passes a response to readStream or, if the server ignored the wish for a stream, to readWhole with its body.
+func Read(response *http.Response, readStream func(*http.Response) error, readWhole func(*http.Response, []byte) error) error {
+	switch body, err := wholeBody(response); {
+	case err != nil:
+		return Interrupted(err)
+	case body != nil:
+		return readWhole(response, body)
+	}
+	return readStream(response)
+}
+
+// wholeBody gives nil for a stream, and leaves that response for an SDK to decode.
+func wholeBody(response *http.Response) ([]byte, error) {
 	body := bufio.NewReader(http.MaxBytesReader(nil, response.Body, maxBody))
 	first, err := body.Peek(1)
 	for err == nil && first[0] <= ' ' {
